@@ -1,0 +1,39 @@
+"""Where cached files live, and writes that appear whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PARTIAL = ".partial-"
+
+
+def cache_folder(name: str) -> Path:
+    """A subfolder of `SR_KERAS_CACHE`, or of the user's cache folder. It may not exist yet."""
+    return Path(os.environ.get("SR_KERAS_CACHE") or platformdirs.user_cache_dir("sr-keras")) / name
+
+
+@contextmanager
+def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yields a path to write a file or folder to, and moves it to `path` only if the block succeeds.
+
+    `durable` flushes a file to the disk first, so that it also survives a power cut.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
+        draft = Path(folder) / f"draft{path.suffix}"
+        yield draft
+        if durable:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        if draft.is_dir() and path.is_dir():
+            path.rename(Path(folder) / "replaced")
+        draft.replace(path)
+
+
+def printable(text: object) -> str:
+    """`text` on one line, with control characters spelled out so that a file name cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

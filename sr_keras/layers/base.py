@@ -1,0 +1,23 @@
+"""What the layers share."""
+
+from typing import Any
+
+import keras
+
+Tensor = Any
+Shape = tuple[Any, ...]
+
+register = keras.saving.register_keras_serializable(package="sr_keras")
+
+
+class Float32Layer(keras.layers.Layer):
+    """A layer that computes in float32 and returns float32 under every mixed-precision policy."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+
+
+def zoomed(shape: Shape, factor: float, channels: int) -> Shape:
+    """`shape` with its height and width, where known, multiplied by `factor`."""
+    height, width = (side and int(side * factor) for side in shape[1:3])
+    return (shape[0], height, width, channels)

@@ -1,0 +1,147 @@
+"""Non-local attention over a sliding window, computed exactly on tiles of queries."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+
+from sr_keras.errors import UsageError
+from sr_keras.layers.base import Shape, Tensor, register
+
+TILE = 11
+MASKED = 1e9  # Not infinity, which would give NaN for queries in the padding.
+
+
+class _Axis(NamedTuple):
+    """How one axis is cut: `count` tiles of `tile` queries, each with `span` tiles of keys."""
+
+    size: Any
+    tile: int
+    span: int
+    reach: int  # How far before its first query a tile's keys start.
+
+    @property
+    def count(self) -> Any:  # type: ignore[override]
+        return (self.size + self.tile - 1) // self.tile
+
+    @property
+    def keys(self) -> int:
+        return self.span * self.tile
+
+    def padding(self, *, keys: bool) -> tuple[Any, Any]:
+        spare = self.count * self.tile - self.size
+        return (self.reach, spare + self.keys - self.tile - self.reach) if keys else (0, spare)
+
+    def hidden(self, radius: int) -> np.ndarray:
+        """`(tile, keys)`: true where a key is outside a query's window."""
+        return np.abs(np.arange(self.keys) - self.reach - np.arange(self.tile)[:, None]) > radius
+
+    def windows(self, tiles: Tensor) -> Tensor:
+        """`(n, count + span - 1, tile, c)` to `(n, count, keys, c)`."""
+        return ops.concatenate([tiles[:, i : i + self.count] for i in range(self.span)], axis=2)
+
+
+@register
+class NonLocal(keras.layers.Layer):
+    """`x + out(softmax(q . k) v)` over the `window` x `window` positions around each position.
+
+    q, k and v have a quarter of the channels, the logits are unscaled, and positions outside the image are
+    left out of the softmax. `out` starts at zero, so the layer starts as an identity.
+
+    One row of tiles is computed at a time, and computed again in the backward pass. For runtimes without
+    loops, `bands` splits the rows into that many unrolled groups instead.
+    """
+
+    def __init__(self, window: int = 45, bands: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if window < 1 or window % 2 == 0:
+            raise UsageError(f"`window` must be a positive odd number, got {window!r}.")
+        self.window, self.bands = window, bands
+
+    def build(self, shape: Shape) -> None:
+        channels, self.depth = shape[-1], max(shape[-1] // 4, 1)
+        self.qkv_kernel = self.add_weight((1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel")
+        self.qkv_bias = self.add_weight((3 * self.depth,), "zeros", name="qkv_bias")
+        self.out_kernel = self.add_weight((1, 1, self.depth, channels), "zeros", name="out_kernel")
+        self.out_bias = self.add_weight((channels,), "zeros", name="out_bias")
+
+    def call(self, features: Tensor) -> Tensor:
+        projected = ops.cast(ops.conv(features, self.qkv_kernel) + self.qkv_bias, "float32")
+        attended = ops.cast(self._attend(*ops.split(projected, 3, axis=-1)), self.compute_dtype)
+        return features + (ops.conv(attended, self.out_kernel) + self.out_bias)
+
+    def _cut(self, size: Any) -> _Axis:
+        span = -(-(self.window - 1) // TILE) + 1
+        if self.bands is None and isinstance(size, int) and 1 < size <= span * TILE:
+            return _Axis(size, size, 1, 0)  # A training patch has fewer keys in all than one tile would see.
+        return _Axis(size, TILE, span, self.window // 2)
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        batch, height, width, _ = ops.shape(queries)
+        down, across = self._cut(height), self._cut(width)
+
+        def tile_rows(tensor: Tensor, *, keys: bool) -> Tensor:
+            """`(batch, rows of tiles, pixel rows, width * channels)`."""
+            padding = [(0, 0), down.padding(keys=keys), across.padding(keys=keys), (0, 0)]
+            tensor = ops.pad(tensor, padding, constant_values=-1.0)
+            tiles = ops.reshape(tensor, (batch, -1, down.tile, ops.shape(tensor)[2] * tensor.shape[3]))
+            return down.windows(tiles) if keys else tiles
+
+        # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
+        # so the product itself masks what lies outside the image.
+        extra = [(0, 0), (0, 0), (0, 0), (0, 1)]
+        rows = (
+            tile_rows(ops.pad(queries, extra, constant_values=MASKED), keys=False),
+            tile_rows(ops.pad(keys, extra), keys=True),
+            tile_rows(values, keys=True),
+        )
+        attended = self._over_rows(rows, down, across)
+        shape = (batch, down.count * down.tile, across.count * across.tile, self.depth)
+        return ops.reshape(attended, shape)[:, :height, :width]
+
+    def _over_rows(self, rows: tuple[Tensor, ...], down: _Axis, across: _Axis) -> Tensor:
+        def attend(*row: Tensor) -> Tensor:
+            return self._attend_rows(row, down, across)
+
+        if self.bands is None:
+            if down.span == 1:
+                return keras.remat(attend)(*(tensor[:, 0] for tensor in rows))
+            stacked = tuple(ops.swapaxes(tensor, 0, 1) for tensor in rows)
+            return ops.swapaxes(ops.map(lambda row: keras.remat(attend)(*row), stacked), 0, 1)
+
+        total = ops.shape(rows[0])[0] * down.count
+        bands = min(self.bands, total) if isinstance(total, int) else self.bands
+        length = (total + bands - 1) // bands
+        rows = tuple(ops.reshape(tensor, (total, tensor.shape[2], -1)) for tensor in rows)
+        if bands == 1:
+            return attend(*rows)
+        rows = tuple(ops.pad(tensor, [(0, bands * length - total), (0, 0), (0, 0)]) for tensor in rows)
+        parts = [attend(*(tensor[i * length : (i + 1) * length] for tensor in rows)) for i in range(bands)]
+        return ops.concatenate(parts, axis=0)[:total]
+
+    def _attend_rows(self, rows: tuple[Tensor, ...], down: _Axis, across: _Axis) -> Tensor:
+        """Attention within `(n, pixel rows, width * channels)` queries, keys and values."""
+        count = ops.shape(rows[0])[0]
+
+        def tiles(row: Tensor, depth: int, *, keys: bool) -> Tensor:
+            """`(n, tiles, positions, depth)`, positions running down each column first."""
+            height = down.keys if keys else down.tile
+            columns = ops.swapaxes(ops.reshape(row, (count, height, -1, depth)), 1, 2)
+            grouped = ops.reshape(columns, (count, -1, across.tile * height, depth))
+            return across.windows(grouped) if keys else grouped
+
+        queries, keys = tiles(rows[0], self.depth + 1, keys=False), tiles(rows[1], self.depth + 1, keys=True)
+        radius = self.window // 2
+        hidden = across.hidden(radius)[:, None, :, None] | down.hidden(radius)[None, :, None, :]
+        mask = hidden.reshape(across.tile * down.tile, -1) * np.float32(-MASKED)
+        weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)) + mask)
+        attended = ops.matmul(weights, tiles(rows[2], self.depth, keys=True))
+        columns = ops.reshape(attended, (count, -1, down.tile, self.depth))
+        return ops.reshape(ops.swapaxes(columns, 1, 2), (count, down.tile, -1))
+
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "window": self.window, "bands": self.bands}
