@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 SCALES = (2, 3, 4)
+PRECISIONS = ("float32", "bfloat16", "float16")
 STATISTICS = ("standardized", "variance", "mean", "max", "power", "mean+max")
 
 

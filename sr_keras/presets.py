@@ -11,6 +11,14 @@ from sr_keras.errors import InputError, UsageError
 
 WEIGHTS = Path(__file__).parent / "weights"
 DEFAULT_SCALE = 4
+TRAINING_DATA = (
+    "DIV2K (its x4 release, used as ground truth), CLIC 2025, CID22, Kodak, BSD200, T91, General100, McMaster "
+    "and GB82: 394 megapixels."
+)
+TERMS = (
+    "DIV2K, BSD200 and T91 are for research only, CID22 is CC BY-SA 4.0, and General100 and McMaster state no "
+    "terms. Treat the weights as for research use; for other uses, train on images that you may use."
+)
 ModelName = str | os.PathLike[str]
 
 
@@ -62,5 +70,5 @@ def _locate_in(folder: Path) -> Location:
     versions = sorted((child for child in folder.iterdir() if child.name.isdecimal()), key=lambda p: -int(p.name))
     for candidate in (folder, *versions):
         if (candidate / "saved_model.pb").exists():
-            return Location("savedmodel", candidate)
+            return Location("savedmodel", candidate / "saved_model.pb")
     raise InputError(f"{folder} holds no model.keras, checkpoint or SavedModel.")

@@ -40,14 +40,26 @@ def enlarging_taps(scale: int) -> np.ndarray:
     return cubic(centres[:, None] - np.arange(-2, 3))
 
 
+def peak(dtype: np.dtype) -> int:
+    """The value of white. Floats are in 0-255 throughout."""
+    return 65535 if dtype == np.uint16 else 255
+
+
 def to_pixels(values: np.ndarray, dtype: np.typing.DTypeLike = np.uint8) -> np.ndarray:
-    """Rounds halves up and clips, as MATLAB's casts do."""
-    shifted = values + 0.5
-    return np.clip(shifted, 0, np.iinfo(np.dtype(dtype).name).max, out=shifted).astype(dtype)
+    """Clips, and for an integer `dtype` rounds halves up, as MATLAB's casts do."""
+    dtype = np.dtype(dtype)
+    shifted = values + (0.0 if dtype.kind == "f" else 0.5)
+    return np.clip(shifted, 0, peak(dtype), out=shifted).astype(dtype)
 
 
 def crop_to_multiple(image: np.ndarray, scale: int) -> np.ndarray:
     return image[: image.shape[0] // scale * scale, : image.shape[1] // scale * scale]
+
+
+def oriented(image: np.ndarray, turn: int) -> np.ndarray:
+    """A view of `image` in one of its eight flips and turns, 0 to 7."""
+    image = image[:: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
+    return image.swapaxes(0, 1) if turn & 4 else image
 
 
 def shrink(image: np.ndarray, scale: int, kernel: Kernel = cubic, margin: int = 2) -> np.ndarray:

@@ -1,0 +1,44 @@
+"""What this machine computes fastest."""
+
+import json
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def has_bfloat16() -> bool:
+    """Whether the processor has bfloat16 instructions. Without them, bfloat16 is slower than float32."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
+
+
+def backend() -> str:
+    """The backend that Keras uses, or will once it is imported."""
+    if "keras" in sys.modules:
+        return sys.modules["keras"].backend.backend()
+    settings = Path(os.environ.get("KERAS_HOME") or Path.home() / ".keras") / "keras.json"
+    stored = json.loads(settings.read_text()) if settings.exists() else {}
+    return os.environ.get("KERAS_BACKEND") or stored.get("backend", "tensorflow")
+
+
+def accelerators() -> list[str]:
+    """The GPUs or TPUs that Keras's backend can use."""
+    import keras
+
+    return [device for device in keras.distribution.list_devices() if not device.startswith("cpu")]
+
+
+def fastest_dtype() -> str:
+    """The fastest compute type for Keras's backend here."""
+    import keras
+
+    if devices := accelerators():
+        return "bfloat16" if devices[0].startswith("tpu") else "float16"
+    return "bfloat16" if keras.backend.backend() == "tensorflow" and has_bfloat16() else "float32"
+
+
+def policy(precision: str) -> str:
+    """Keras's name for computing in `precision` with float32 weights."""
+    return precision if precision == "float32" else f"mixed_{precision}"
