@@ -1,0 +1,58 @@
+"""Score models on sets of images: PSNR and SSIM, as the papers do."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from sr_keras.cli.options import add_inference_arguments, check_new, inference_options, print_table
+from sr_keras.errors import UsageError
+from sr_keras.files import atomic
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    many = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic")  # type: ignore[arg-type]
+    parser.add_argument("--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100")  # type: ignore[arg-type]
+    parser.add_argument("--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results, with each image's scores")
+    parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth")
+    parser.add_argument("--overwrite", action="store_true", help="replace a sheet that exists")
+    add_inference_arguments(parser, "float32")
+
+
+def run(options: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from sr_keras import images
+    from sr_keras.evaluation import evaluate
+    from sr_keras.evaluation.sheet import Sheet
+    from sr_keras.images.writing import format_of
+
+    if options.json and options.json.exists() and options.json.suffix.lower() != ".json":
+        raise UsageError(f"{options.json} exists and is not a .json file.")
+    if options.sheet:
+        format_of(options.sheet)
+        check_new(options.sheet, overwrite=options.overwrite)
+    sheet = Sheet()
+    with tqdm(unit=" images", disable=None, leave=False) as bar:
+
+        def watch(*seen: Any) -> None:
+            bar.update()
+            if options.sheet:
+                sheet.add(*seen)
+
+        results = evaluate(options.model, options.data, degrade=options.degrade, watch=watch, **inference_options(options))
+
+    rows = [
+        [r["model"], r["data"], f"x{r['scale']}", f"{r['psnr']:.3f}", f"{r['ssim']:.4f}", len(r["images"]), r["protocol"]]
+        for r in results
+    ]
+    print_table(["Model", "Data", "Scale", "PSNR", "SSIM", "Images", "Protocol"], rows)
+    if options.json:
+        # JSON has no infinity, which is the PSNR of a perfect image.
+        finite = json.loads(json.dumps(results), parse_constant=lambda _: None)
+        with atomic(options.json) as draft:
+            draft.write_text(json.dumps(finite, indent=2) + "\n")
+    if options.sheet:
+        images.write(options.sheet, images.Picture(sheet.draw()))

@@ -1,0 +1,35 @@
+"""Options and output that several subcommands share."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sr_keras.architectures import PRECISIONS, SCALES
+from sr_keras.errors import UsageError
+from sr_keras.files import printable
+
+
+def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> None:
+    parser.add_argument("--scale", type=int, choices=SCALES, help="default: the model's, or 4")
+    choices = ("auto", *PRECISIONS, "int8")
+    parser.add_argument("--precision", choices=choices, default=precision, help=f"default: {precision}")
+    parser.add_argument("--max-memory", metavar="SIZE", help="such as 4G (default: half of what is free)")
+    parser.add_argument("--pooling", choices=("global", "local"), help="MAMNet's variance (default: global)")
+    parser.add_argument("--self-ensemble", action="store_true", help="average over 8 flips and turns")
+
+
+def inference_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory")}
+
+
+def check_new(path: Path | None, *, overwrite: bool) -> None:
+    if path and path.exists() and not overwrite:
+        raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
