@@ -18,7 +18,12 @@ _HEADER = "header.json"
 def save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """`header` holds `network` ("mamnet" or "cwsr"), its `arguments`, and whatever else the caller needs."""
     with atomic(path, durable=True) as draft:
-        np.savez(draft, allow_pickle=False, **{_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}, **arrays)
+        np.savez(
+            draft,
+            allow_pickle=False,
+            **{_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)},
+            **arrays,
+        )
 
 
 def load(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -1,10 +1,13 @@
 """Where cached files live, and writes that appear whole or not at all."""
 
+import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
@@ -14,6 +17,19 @@ PARTIAL = ".partial-"
 def cache_folder(name: str) -> Path:
     """A subfolder of `SR_KERAS_CACHE`, or of the user's cache folder. It may not exist yet."""
     return Path(os.environ.get("SR_KERAS_CACHE") or platformdirs.user_cache_dir("sr-keras")) / name
+
+
+def scratch_file(size: int = 0) -> BinaryIO:
+    """A nameless file that the system frees however the process ends, after a check that `size` bytes fit."""
+    folder = cache_folder("scratch")
+    folder.mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise OSError(
+            errno.ENOSPC,
+            f"This image needs {size / 2**30:.1f} GB of scratch space in {folder}, and {free / 2**30:.1f} GB is "
+            "free. Raise --max-memory, or point SR_KERAS_CACHE at a larger disk.",
+        )
+    return tempfile.TemporaryFile(dir=folder)
 
 
 @contextmanager

@@ -8,10 +8,18 @@ from pathlib import Path
 
 
 @cache
+def _processor_flags() -> set[str]:
+    info = Path("/proc/cpuinfo")
+    return set(info.read_text().split()) if info.exists() else set()
+
+
 def has_bfloat16() -> bool:
     """Whether the processor has bfloat16 instructions. Without them, bfloat16 is slower than float32."""
-    info = Path("/proc/cpuinfo")
-    return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
+    return bool({"avx512_bf16", "amx_bf16"} & _processor_flags())
+
+
+def has_vnni() -> bool:
+    return bool({"avx512_vnni", "avx_vnni"} & _processor_flags())
 
 
 def backend() -> str:

@@ -1,6 +1,7 @@
 """Names and files to Keras models."""
 
 import json
+import os
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,21 @@ def load(model: presets.ModelName, scale: int | None = None) -> Network:
         raise UsageError(f"{model} is an export, which only `upscale` and `evaluate` can run.")
     if scale and place.scale and scale != place.scale:
         raise UsageError(f"{model} enlarges x{place.scale}, not x{scale}.")
-    return at_scale(network, scale or place.scale, str(model))
+    return _at_scale(network, scale or place.scale, str(model))
 
 
-def at_scale(network: Network, scale: int | None, name: str) -> Network:
+def as_network(model: Any, scale: int | None = None) -> Network:
+    """`model` itself, or what its name or path loads."""
+    if isinstance(model, str | os.PathLike):
+        return load(model, scale)
+    if not isinstance(model, Network):
+        raise UsageError(
+            f"`model` must be a preset's name, a path, a MAMNet or a CWSR, got {type(model).__name__}."
+        )
+    return _at_scale(model, scale, "This model")
+
+
+def _at_scale(network: Network, scale: int | None, name: str) -> Network:
     if scale in (None, network.scale):
         return network
     scales = network.arguments.get("trained_scales") or [network.scale]

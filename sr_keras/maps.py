@@ -11,7 +11,7 @@ import numpy as np
 from sr_keras import images
 from sr_keras.errors import InputError, UsageError
 from sr_keras.images.grid import Cell, labelled_grid
-from sr_keras.loading import load
+from sr_keras.loading import as_network
 from sr_keras.models import MAMNet
 from sr_keras.resize import to_pixels
 
@@ -25,21 +25,27 @@ def modulation_maps(model: MAMNet, image: np.ndarray, block: int) -> dict[str, n
     if not 1 <= block <= model.arguments["blocks"]:
         raise UsageError(f"`block` must be from 1 to {model.arguments['blocks']}, got {block}.")
     present = {layer.name: layer for layer in model.layers}
-    paths = [path for path in ("csi", "icd", "csd") if model.arguments[path] and f"b{block - 1}_{path}" in present]
+    paths = [
+        path for path in ("csi", "icd", "csd") if model.arguments[path] and f"b{block - 1}_{path}" in present
+    ]
     if not paths or model.arguments["variant"] or model.arguments["pooling"] != "global":
         raise UsageError("Maps are for a MAMNet with its own CSI, ICD or CSD path and global pooling.")
     probe = keras.Model(model.input, {path: present[f"b{block - 1}_{path}"].output for path in paths})
-    maps = {path: np.asarray(value, np.float32)[0] for path, value in probe(image[None].astype("float32")).items()}
+    maps = {
+        path: np.asarray(value, np.float32)[0] for path, value in probe(image[None].astype("float32")).items()
+    }
     return {path: value if path == "csd" else value[0, 0] for path, value in maps.items()}
 
 
-def draw_maps(image: Any, model: Any = "mamnet-x4", blocks: Sequence[int] = (), channels: Sequence[int] = ()) -> np.ndarray:
+def draw_maps(
+    image: Any, model: Any = "mamnet-x4", blocks: Sequence[int] = (), channels: Sequence[int] = ()
+) -> np.ndarray:
     """An 8-bit RGB sheet with one row for each of `blocks`: CSI and ICD by channel, then the CSD of `channels`.
 
     `image` is a path or a uint8 array. Blocks and channels count from 1, and default to the paper's choice:
     the blocks at a quarter, half and all of the depth, and the middle and last channels.
     """
-    model = load(model) if isinstance(model, str | os.PathLike) else model
+    model = as_network(model)
     if not isinstance(model, MAMNet):
         raise UsageError("Only MAMNet has CSI, ICD and CSD maps.")
     pixels = images.read(Path(image)).pixels if isinstance(image, str | os.PathLike) else np.atleast_3d(image)
@@ -54,7 +60,10 @@ def draw_maps(image: Any, model: Any = "mamnet-x4", blocks: Sequence[int] = (), 
         row = [(f"Block {block}", _fitted(rgb))]
         row += [_bars(path.upper(), maps[path]) for path in ("csi", "icd") if path in maps]
         if "csd" in maps:
-            row += [_heat(f"CSD, channel {c}", maps["csd"][..., c - 1]) for c in channels or (max(width // 2, 1), width)]
+            row += [
+                _heat(f"CSD, channel {c}", maps["csd"][..., c - 1])
+                for c in channels or (max(width // 2, 1), width)
+            ]
         rows.append(row)
     return labelled_grid(rows)
 

@@ -12,11 +12,21 @@ from sr_keras.files import atomic
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     many = {"nargs": "+", "action": "extend"}
-    parser.add_argument("--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic")  # type: ignore[arg-type]
-    parser.add_argument("--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100")  # type: ignore[arg-type]
-    parser.add_argument("--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results, with each image's scores")
-    parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth")
+    parser.add_argument(
+        "--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic"
+    )  # type: ignore[arg-type]
+    parser.add_argument(
+        "--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100"
+    )  # type: ignore[arg-type]
+    parser.add_argument(
+        "--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75"
+    )
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="write the results, with each image's scores"
+    )
+    parser.add_argument(
+        "--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace a sheet that exists")
     add_inference_arguments(parser, "float32")
 
@@ -42,10 +52,20 @@ def run(options: argparse.Namespace) -> None:
             if options.sheet:
                 sheet.add(*seen)
 
-        results = evaluate(options.model, options.data, degrade=options.degrade, watch=watch, **inference_options(options))
+        results = evaluate(
+            options.model, options.data, degrade=options.degrade, watch=watch, **inference_options(options)
+        )
 
     rows = [
-        [r["model"], r["data"], f"x{r['scale']}", f"{r['psnr']:.3f}", f"{r['ssim']:.4f}", len(r["images"]), r["protocol"]]
+        [
+            r["model"],
+            r["data"],
+            f"x{r['scale']}",
+            f"{r['psnr']:.3f}",
+            f"{r['ssim']:.4f}",
+            len(r["images"]),
+            r["protocol"],
+        ]
         for r in results
     ]
     print_table(["Model", "Data", "Scale", "PSNR", "SSIM", "Images", "Protocol"], rows)

@@ -49,7 +49,10 @@ class Sampler:
         side = size * scale + 2 * margin
         batch = {"crops": np.empty((len(draws), side, side, 3), np.uint8)}
         if self._paired:
-            batch |= {"low": np.zeros((len(draws), size, size, 3), np.uint8), "paired": np.zeros(len(draws), bool)}
+            batch |= {
+                "low": np.zeros((len(draws), size, size, 3), np.uint8),
+                "paired": np.zeros(len(draws), bool),
+            }
         for i, (which, down, across, turn, shuffle) in enumerate(draws.tolist()):
             low, high = self.pool[int(self._cumulative.searchsorted(which))]
             grid = scale if self.uniform or low is not None else 1

@@ -28,7 +28,10 @@ def draw(
     deviations = sometimes(0.25, 0.5 + 12 * rng.random(count) ** 2)
     quality = sometimes(0.75, np.round(rng.triangular(30, 80, 99, count)))
     subsampled, grey_noise = (rng.random((2, count)) < [[0.75], [0.3]])[:, share]
-    stretch, corners = rng.uniform(0.75, 1.25, (count, 2))[share], rng.integers(_NOISE_SLACK, size=(count, 2))[share]
+    stretch, corners = (
+        rng.uniform(0.75, 1.25, (count, 2))[share],
+        rng.integers(_NOISE_SLACK, size=(count, 2))[share],
+    )
     offsets = rng.integers(16, size=(count, 2), dtype=np.int32)[share]
     styles, colours = rng.random(count)[share], rng.uniform(-60, 315, (count, 2, 3))[share].clip(0, 255)
 

@@ -9,7 +9,12 @@ import numpy as np
 from sr_keras import resize
 from sr_keras.errors import UsageError
 
-KERNELS = {"bicubic": resize.cubic, "area": resize.box, "bilinear": resize.triangle, "lanczos": resize.lanczos}
+KERNELS = {
+    "bicubic": resize.cubic,
+    "area": resize.box,
+    "bilinear": resize.triangle,
+    "lanczos": resize.lanczos,
+}
 
 
 class Degradation:
@@ -25,7 +30,9 @@ class Degradation:
             elif match := re.fullmatch(r"jpeg:([1-9]\d?|100)", word):
                 self._quality = int(match[1])
             else:
-                raise UsageError(f"`degrade` takes {', '.join(KERNELS)}, noise:DEVIATION and jpeg:QUALITY, got {word!r}.")
+                raise UsageError(
+                    f"`degrade` takes {', '.join(KERNELS)}, noise:DEVIATION and jpeg:QUALITY, got {word!r}."
+                )
 
     @property
     def is_bicubic(self) -> bool:
@@ -33,15 +40,29 @@ class Degradation:
         return self._kernel == "bicubic"
 
     def describe(self, *, paired: bool) -> str:
-        shrunk = "the set's LR files" if paired else "MATLAB bicubic" if self.is_bicubic else f"{self._kernel} shrinking"
-        parts = [shrunk, self._noise and f"noise of {self._noise:g}", self._quality and f"JPEG quality {self._quality}"]
+        shrunk = (
+            "the set's LR files"
+            if paired
+            else "MATLAB bicubic"
+            if self.is_bicubic
+            else f"{self._kernel} shrinking"
+        )
+        parts = [
+            shrunk,
+            self._noise and f"noise of {self._noise:g}",
+            self._quality and f"JPEG quality {self._quality}",
+        ]
         return ", ".join(filter(None, parts))  # type: ignore[arg-type]
 
     def __call__(self, low_res: np.ndarray | None, truth: np.ndarray, scale: int) -> np.ndarray:
         if low_res is None:
-            low_res = resize.shrink(truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2)
+            low_res = resize.shrink(
+                truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2
+            )
         if self._noise:
-            low_res = resize.to_pixels(low_res + np.random.default_rng(0).normal(0, self._noise, low_res.shape))
+            low_res = resize.to_pixels(
+                low_res + np.random.default_rng(0).normal(0, self._noise, low_res.shape)
+            )
         if self._quality:
             from PIL import Image
 

@@ -17,7 +17,12 @@ class Sheet:
         self._sets: dict[tuple[str, int], dict[str, tuple[tuple[slice, slice], list[Cell]]]] = {}
 
     def add(
-        self, result: dict[str, Any], image: dict[str, Any], low_res: np.ndarray, enlarged: np.ndarray, truth: np.ndarray
+        self,
+        result: dict[str, Any],
+        image: dict[str, Any],
+        low_res: np.ndarray,
+        enlarged: np.ndarray,
+        truth: np.ndarray,
     ) -> None:
         scale, name = result["scale"], image["name"]
         rows = self._sets.setdefault((result["data"], scale), {})
@@ -25,7 +30,10 @@ class Sheet:
             bicubic = resize.enlarge(low_res, scale)
             window = _hardest_window(metrics.luma(bicubic) - metrics.luma(truth))
             score = metrics.psnr(metrics.luma(bicubic, scale), metrics.luma(truth, scale))
-            cells = [_cell(f"bicubic x{scale}\n{score:.2f} dB", bicubic[window]), _cell(f"truth\n{name}", truth[window])]
+            cells = [
+                _cell(f"bicubic x{scale}\n{score:.2f} dB", bicubic[window]),
+                _cell(f"truth\n{name}", truth[window]),
+            ]
             rows[name] = window, cells
         if name in rows and result["model"] != "bicubic":
             window, cells = rows[name]

@@ -25,7 +25,9 @@ _SIGNATURES = {
     rb"GIF8": "GIF",
 }
 _VIPS_LOADERS = {"PNG": "pngload", "JPEG": "jpegload", "WebP": "webpload", "TIFF": "tiffload"}
-_METADATA = re.compile(r"icc-profile-data|(exif|xmp|iptc)-.*|png-comment-.*|image-description|resolution-unit")
+_METADATA = re.compile(
+    r"icc-profile-data|(exif|xmp|iptc)-.*|png-comment-.*|image-description|resolution-unit"
+)
 
 pyvips.cache_set_max(0)  # No operation is ever repeated, and the cache would hold on to every image.
 
@@ -78,7 +80,9 @@ def _decode(file: BinaryIO) -> Picture:
     file.seek(0)
     try:
         source = pyvips.Source.new_from_descriptor(file.fileno())
-        image = getattr(pyvips.Image, f"{_VIPS_LOADERS[kind]}_source")(source, fail_on="error", access="sequential")
+        image = getattr(pyvips.Image, f"{_VIPS_LOADERS[kind]}_source")(
+            source, fail_on="error", access="sequential"
+        )
         return _from_vips(image)
     except pyvips.Error as error:
         detail = (error.detail.strip() or error.message).splitlines()[0].strip()
@@ -106,7 +110,9 @@ def _from_vips(image: pyvips.Image) -> Picture:
         raise InputError(f"it has {kind} samples; save it with 8 or 16 bits per channel")
     image = _to_grey_or_rgb(image.copy_memory()).autorot()
     if image.bands > 4:
-        raise InputError(f"it has {image.bands} channels, and only grey, RGB and CMYK with one alpha are supported")
+        raise InputError(
+            f"it has {image.bands} channels, and only grey, RGB and CMYK with one alpha are supported"
+        )
     names = [name for name in image.get_fields() if _METADATA.fullmatch(name)]
     metadata = {name: (image.get_typeof(name), image.get(name)) for name in names}
     pixels = image.numpy().reshape(image.height, image.width, image.bands)

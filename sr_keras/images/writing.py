@@ -61,7 +61,9 @@ def write(path: Path, picture: Picture) -> None:
 
             to_pillow(pixels).save(file, "BMP", dpi=[value * 25.4 for value in picture.pixels_per_mm])
             return
-        options = _FORMATS[name].options | ({"bigtiff": True} if name == "TIFF" and pixels.nbytes > 2**31 else {})
+        options = _FORMATS[name].options | (
+            {"bigtiff": True} if name == "TIFF" and pixels.nbytes > 2**31 else {}
+        )
         save = getattr(_to_vips(pixels, picture), f"{name.lower()}save_target")
         try:
             save(pyvips.Target.new_to_descriptor(file.fileno()), **options)
@@ -75,7 +77,9 @@ def _to_vips(pixels: np.ndarray, picture: Picture) -> pyvips.Image:
     data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8).data
     image = pyvips.Image.new_from_memory(data, width, height, channels, "ushort" if deep else "uchar")
     interpretation = [["b-w", "srgb"], ["grey16", "rgb16"]][deep][colour]
-    image = image.copy(interpretation=interpretation, xres=picture.pixels_per_mm[0], yres=picture.pixels_per_mm[1])
+    image = image.copy(
+        interpretation=interpretation, xres=picture.pixels_per_mm[0], yres=picture.pixels_per_mm[1]
+    )
     for name, (kind, value) in picture.metadata.items():
         image.set_type(kind, name, value)
     return image

@@ -46,7 +46,10 @@ class TFLite(Artifact):
         from ai_edge_litert.interpreter import Interpreter
 
         self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=os.cpu_count())
-        (self._input,), (self._output,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        (self._input,), (self._output,) = (
+            self._interpreter.get_input_details(),
+            self._interpreter.get_output_details(),
+        )
         self.dtype, self._shape = self._input["dtype"], ()
         if -1 not in self._input["shape_signature"]:
             self.size = tuple(self._input["shape"][1:3].tolist())
@@ -76,12 +79,17 @@ class SavedModel(Artifact):
         signature = meta.signature_def["serving_default"]
         self._feed, self._fetch = signature.inputs["image"].name, signature.outputs["image"].name
         graph = tf.compat.v1.graph_util.extract_sub_graph(meta.graph_def, [self._fetch.split(":")[0]])
-        functions, nodes = {function.signature.name: function for function in graph.library.function}, list(graph.node)
+        functions, nodes = (
+            {function.signature.name: function for function in graph.library.function},
+            list(graph.node),
+        )
         for node in nodes:
             called = [f.name for value in node.attr.values() for f in (value.func, *value.list.func)]
             nodes += [inner for name in called if name in functions for inner in functions.pop(name).node_def]
             stateful = op_def_registry.get(node.op).is_stateful and node.op != "StatefulPartitionedCall"
-            if stateful or any(word in node.op for word in ("File", "PyFunc", "Debug", "Dataset", "Immutable")):
+            if stateful or any(
+                word in node.op for word in ("File", "PyFunc", "Debug", "Dataset", "Immutable")
+            ):
                 raise ValueError(f"it uses {node.op}")
         with tf.Graph().as_default() as imported:
             tf.import_graph_def(graph, name="")

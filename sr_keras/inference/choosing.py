@@ -19,7 +19,9 @@ from sr_keras.inference.runtime import Bicubic, Runtime
 if TYPE_CHECKING:
     from sr_keras.models import Network
 
-_by_network: weakref.WeakKeyDictionary[Any, tuple[list[np.ndarray], dict[Any, Runtime]]] = weakref.WeakKeyDictionary()
+_by_network: weakref.WeakKeyDictionary[Any, tuple[list[np.ndarray], dict[Any, Runtime]]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | None) -> Runtime:
@@ -40,7 +42,12 @@ def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | No
 
 @lru_cache(maxsize=4)
 def _for_file(
-    model: presets.ModelName, place: presets.Location, version: object, scale: int | None, precision: str, pooling: str | None
+    model: presets.ModelName,
+    place: presets.Location,
+    version: object,
+    scale: int | None,
+    precision: str,
+    pooling: str | None,
 ) -> Runtime:
     if place.kind in ("tflite", "savedmodel"):
         from sr_keras.inference.artifacts import open_artifact
@@ -55,25 +62,21 @@ def _for_file(
     return _for_loader(partial(_load, model, scale), identity, precision, pooling)
 
 
-def _load(model: presets.ModelName, scale: int | None) -> "Network":
-    from sr_keras.loading import load
+def _load(model: Any, scale: int | None) -> "Network":
+    from sr_keras.loading import as_network
 
-    return load(model, scale)
+    return as_network(model, scale)
 
 
 def _for_network(model: Any, scale: int | None, precision: str, pooling: str | None) -> Runtime:
-    from sr_keras.loading import at_scale
-    from sr_keras.models import Network
-
-    if not isinstance(model, Network):
-        raise UsageError(f"`model` must be a preset's name, a path, a MAMNet or a CWSR, got {type(model).__name__}.")
+    _load(model, None)  # Refuses what is no network.
     # A runtime holds a converted copy, which is stale once the model has trained on.
     weights = [np.asarray(weight.value) for weight in model.weights]
     if model not in _by_network or not all(map(np.array_equal, weights, _by_network[model][0])):
         _by_network[model] = [weight.copy() for weight in weights], {}
     runtimes, key, alive = _by_network[model][1], (scale, precision, pooling), weakref.ref(model)
     if key not in runtimes:
-        runtimes[key] = _for_loader(lambda: at_scale(alive(), scale, "This model"), None, precision, pooling)  # type: ignore[arg-type]
+        runtimes[key] = _for_loader(lambda: _load(alive(), scale), None, precision, pooling)
     return runtimes[key]
 
 

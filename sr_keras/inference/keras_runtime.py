@@ -36,7 +36,9 @@ class KerasRuntime(StagedRuntime):
         graph = self._staged.graph(stage, dtype)
         has_core = stage is not None and CORE in self.plan.stages[stage].inputs
         variables = self._staged.lean.model.variables
-        plain, xla = (compile_function(graph.function, variables, graph.inputs, xla=xla) for xla in (False, True))
+        plain, xla = (
+            compile_function(graph.function, variables, graph.inputs, xla=xla) for xla in (False, True)
+        )
         accelerated, seen = bool(accelerators()), Counter[Any]()
         by_core: dict[tuple[int, ...], Function] = {}
 
@@ -51,6 +53,11 @@ class KerasRuntime(StagedRuntime):
                 seen[arrays[0].shape] += 1
                 repeated = accelerated and stage is None and seen[arrays[0].shape] >= _REPEATS_FOR_XLA
                 results = (xla if repeated else plain)(*arrays)
-            return [(np.asarray if stage is None else np.array)(result) for result in results]
+            if accelerated and keras.backend.backend() == "jax":
+                import jax
+
+                # Through pinned memory, a large result reaches the host in half the time.
+                results = [jax.device_put(r, r.sharding.with_memory_kind("pinned_host")) for r in results]
+            return [np.array(result) for result in results]
 
         return call

@@ -1,17 +1,13 @@
 """Memory budgets, and arrays that move to disk when they do not fit."""
 
-import errno
 import math
 import re
-import shutil
-import tempfile
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from sr_keras.errors import UsageError
-from sr_keras.files import cache_folder
+from sr_keras.files import scratch_file
 
 
 def budget(size: int | str | None) -> int:
@@ -26,19 +22,6 @@ def budget(size: int | str | None) -> int:
     if not match or not float(match[1]):
         raise UsageError(f"`max_memory` must be a size such as 4G or 512M, got {size!r}.")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
-
-
-def scratch_file(size: int) -> BinaryIO:
-    """A nameless file that the system frees however the process ends, after a check that `size` bytes fit."""
-    folder = cache_folder("scratch")
-    folder.mkdir(parents=True, exist_ok=True)
-    if (free := shutil.disk_usage(folder).free) < size:
-        raise OSError(
-            errno.ENOSPC,
-            f"This image needs {size / 2**30:.1f} GB of scratch space in {folder}, and {free / 2**30:.1f} GB is "
-            "free. Raise --max-memory, or point SR_KERAS_CACHE at a larger disk.",
-        )
-    return tempfile.TemporaryFile(dir=folder)
 
 
 class Allowance:

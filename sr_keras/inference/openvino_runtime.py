@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sr_keras.hardware import has_vnni
 from sr_keras.inference.cache import ModelCache
 from sr_keras.inference.plan import Plan
 from sr_keras.inference.runtime import StagedRuntime
@@ -42,14 +43,22 @@ def _core() -> Any:
 class OpenVinoRuntime(StagedRuntime):
     pass_bytes, tile_bytes = 2**29, 2**27
 
-    def __init__(self, load: Callable[[], "Network"], identity: str | None, precision: str, pooling: str | None) -> None:
+    def __init__(
+        self, load: Callable[[], "Network"], identity: str | None, precision: str, pooling: str | None
+    ) -> None:
         """`load` is called only for what is not in the cache under `identity`."""
         capabilities = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         fastest = "bfloat16" if "BF16" in capabilities else "float32"
         # A type that the processor lacks would be slower than float32 as well as less accurate.
-        native = {"auto": fastest, "bfloat16": fastest, "float16": "float16" if "FP16" in capabilities else "float32"}
+        native = {
+            "auto": fastest,
+            "bfloat16": fastest,
+            "float16": "float16" if "FP16" in capabilities else "float32",
+        }
         self.precision = native.get(precision, precision)
-        self._float = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}[fastest if precision == "int8" else self.precision]
+        self._float = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}[
+            fastest if precision == "int8" else self.precision
+        ]
         self._load, self._pooling = load, pooling
         machine = (_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME"), capabilities)
         self._cache = ModelCache(identity and repr((identity, self.precision, pooling, machine)))
@@ -65,9 +74,12 @@ class OpenVinoRuntime(StagedRuntime):
 
         staged = Staged(lean(self._load(), pooling=self._pooling))
         if self.precision == "int8":
-            from sr_keras.inference.int8 import int8_call
+            from sr_keras.data.synthetic import dead_leaves
+            from sr_keras.inference.int8 import Int8Convolutions, calibrate
 
-            staged.call = int8_call(staged.program)
+            ranges = calibrate(staged.program, [dead_leaves(96, 96, seed) for seed in range(4)])
+            # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit kernels would overflow.
+            staged.call = Int8Convolutions(staged.program, ranges, top=127 if has_vnni() else 63)
         return staged
 
     def _convert(self, stage: int | None, dtype: str) -> bytes:
@@ -90,7 +102,9 @@ class OpenVinoRuntime(StagedRuntime):
 
     def _compile(self, stage: int | None, dtype: str) -> Function:
         ov = _openvino()
-        blob = self._cache.get(f"{'whole' if stage is None else stage}-{dtype}", lambda: self._convert(stage, dtype))
+        blob = self._cache.get(
+            f"{'whole' if stage is None else stage}-{dtype}", lambda: self._convert(stage, dtype)
+        )
         compiled = _core().import_model(blob, "CPU", {"INFERENCE_PRECISION_HINT": self._float})
         requests = [compiled.create_infer_request()] if stage is None else []
 
@@ -99,9 +113,14 @@ class OpenVinoRuntime(StagedRuntime):
                 request = requests[0] if requests else compiled.create_infer_request()
                 arrays = tuple(np.require(array, requirements="CW") for array in arrays)
                 for index, (port, array) in enumerate(zip(compiled.inputs, arrays, strict=True)):
-                    request.set_input_tensor(index, ov.Tensor(array, ov.Shape(array.shape), port.element_type))
+                    request.set_input_tensor(
+                        index, ov.Tensor(array, ov.Shape(array.shape), port.element_type)
+                    )
                 # New output tensors each time: they are kept, and this spares copying them.
-                outputs = [ov.Tensor(port.element_type, port.partial_shape.get_min_shape()) for port in compiled.outputs]
+                outputs = [
+                    ov.Tensor(port.element_type, port.partial_shape.get_min_shape())
+                    for port in compiled.outputs
+                ]
                 for index, tensor in enumerate(outputs):
                     request.set_output_tensor(index, tensor)
                 request.infer(share_outputs=True)

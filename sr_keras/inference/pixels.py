@@ -49,7 +49,11 @@ class Upscaler:
         else:
             blocks = runtime.blocks(rgb, allowance.left, progress)
         for top, left, block in blocks:
-            if block.shape == large.shape and block.dtype == large.dtype == np.uint8 and block.flags.writeable:
+            if (
+                block.shape == large.shape
+                and block.dtype == large.dtype == np.uint8
+                and block.flags.writeable
+            ):
                 large = block
                 continue
             if colour.shape[2] == 1:
@@ -61,12 +65,16 @@ class Upscaler:
         return large
 
 
-def _ensemble(runtime: Runtime, rgb: np.ndarray, allowance: memory.Allowance, progress: Progress) -> Iterator[Block]:
+def _ensemble(
+    runtime: Runtime, rgb: np.ndarray, allowance: memory.Allowance, progress: Progress
+) -> Iterator[Block]:
     """The mean over the eight flips and turns, before rounding."""
     total = allowance.zeros((len(rgb) * runtime.scale, rgb.shape[1] * runtime.scale, 3), np.float32)
     for turn in range(8):
         view = resize.oriented(total, turn)
-        for top, left, block in runtime.blocks(resize.oriented(rgb, turn), allowance.left, lambda s: progress(s / 8)):
+        for top, left, block in runtime.blocks(
+            resize.oriented(rgb, turn), allowance.left, lambda s: progress(s / 8)
+        ):
             view[top : top + block.shape[0], left : left + block.shape[1]] += block
     for top in range(0, len(total), _BAND):
         yield top, 0, total[top : top + _BAND] / 8
@@ -76,5 +84,7 @@ def _enlarge_alpha(alpha: np.ndarray, scale: int, out: np.ndarray) -> None:
     """Bicubic, whose weights sum to 1, so that what is opaque stays opaque."""
     for top in range(0, len(alpha), _BAND):
         lead = min(top, 2)
-        band = resize.enlarge(alpha[top - lead : top + _BAND + 2], scale)[lead * scale : (lead + _BAND) * scale]
+        band = resize.enlarge(alpha[top - lead : top + _BAND + 2], scale)[
+            lead * scale : (lead + _BAND) * scale
+        ]
         out[top * scale : (top + _BAND) * scale] = resize.to_pixels(band, out.dtype)

@@ -17,7 +17,12 @@ from sr_keras.models.lean import Lean
 from sr_keras.models.program import Call, Program, Step, plain_call
 
 _GLOBAL = (layers.GlobalPooling, layers.CovariancePooling)
-_RECOMPUTED = (IMAGE, "centre", "head", "bicubic")  # Cheaper to compute again than to carry from stage to stage.
+_RECOMPUTED = (
+    IMAGE,
+    "centre",
+    "head",
+    "bicubic",
+)  # Cheaper to compute again than to carry from stage to stage.
 _ATTENTION_VALUES = 2500  # The logits, keys and values of `NonLocal`'s bands, for each of its positions.
 
 

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from sr_keras.inference.memory import scratch_file
+from sr_keras.files import scratch_file
 
 
 class _Spilled(NamedTuple):

@@ -17,6 +17,17 @@ class Float32Layer(keras.layers.Layer):
         super().__init__(**{**kwargs, "dtype": "float32"})
 
 
+def take(tensor: Tensor, axis: int, start: Any, count: Any) -> Tensor:
+    """`count` entries from `start`. Unlike indexing, `ops.slice` lets OpenVINO keep its memory layout."""
+    starts, counts = [0] * len(tensor.shape), [-1 if size is None else size for size in tensor.shape]
+    starts[axis], counts[axis] = start, count
+    return keras.ops.slice(tensor, starts, counts)
+
+
+def round_up(size: Any, multiple: int) -> Any:
+    return (size + multiple - 1) // multiple * multiple
+
+
 def zoomed(shape: Shape, factor: float, channels: int) -> Shape:
     """`shape` with its height and width, where known, multiplied by `factor`."""
     height, width = (side and int(side * factor) for side in shape[1:3])

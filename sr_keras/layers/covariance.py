@@ -8,7 +8,6 @@ from keras import ops
 
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
 from sr_keras.layers.modulation import ICD
-from sr_keras.layers.pooling import spatial_mean
 
 NEWTON_SCHULZ_STEPS = 5
 
@@ -16,7 +15,8 @@ NEWTON_SCHULZ_STEPS = 5
 def covariance(features: Tensor) -> Tensor:
     """The population covariance of the channels: `(b, h, w, c)` to `(b, c, c)`."""
     batch, height, width, channels = ops.shape(features)
-    centred = ops.reshape(features - spatial_mean(features), (batch, height * width, channels))
+    rows = ops.reshape(features, (batch, height * width, channels))
+    centred = rows - ops.mean(rows, axis=1, keepdims=True)
     return ops.matmul(ops.swapaxes(centred, 1, 2), centred) / ops.cast(height * width, "float32")
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
+from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
 from sr_keras.metrics import LUMA_OFFSET, LUMA_WEIGHTS
 
 LEVELS_PER_UNIT = 255 / 4
@@ -27,14 +27,14 @@ class PaddedLuma(Float32Layer):
         signal = luma(image) / LEVELS_PER_UNIT - 2
         for axis in (1, 2):
             size = ops.shape(signal)[axis]
-            edge = signal[:, -1:] if axis == 1 else signal[:, :, -1:]
-            signal = ops.concatenate([signal, *[edge] * (self.multiple - 1)], axis=axis)
-            padded = size + -size % self.multiple
-            signal = signal[:, :padded] if axis == 1 else signal[:, :, :padded]
+            signal = ops.concatenate(
+                [signal, *[take(signal, axis, size - 1, 1)] * (self.multiple - 1)], axis=axis
+            )
+            signal = take(signal, axis, 0, round_up(size, self.multiple))
         return signal
 
     def compute_output_shape(self, shape: Shape) -> Shape:
-        height, width = (side and side + -side % self.multiple for side in shape[1:3])
+        height, width = (side and round_up(side, self.multiple) for side in shape[1:3])
         return (shape[0], height, width, 1)
 
     def get_config(self) -> dict[str, Any]:

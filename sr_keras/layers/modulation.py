@@ -64,7 +64,9 @@ class GatedResidual(keras.layers.Layer):
     def call(self, inputs: list[Tensor]) -> Tensor:
         features, residual, *maps = inputs
         if maps:
-            residual = residual * ops.sigmoid(sum(maps[1:], maps[0]))
+            # In float32, because TensorFlow's bfloat16 sigmoid is slower than that and both casts.
+            gate = ops.sigmoid(ops.cast(sum(maps[1:], maps[0]), "float32"))
+            residual = residual * ops.cast(gate, self.compute_dtype)
         return features + residual
 
     def compute_output_shape(self, shapes: list[Any]) -> Shape:

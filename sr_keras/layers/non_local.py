@@ -1,5 +1,6 @@
 """Non-local attention over a sliding window, computed exactly on tiles of queries."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from sr_keras.errors import UsageError
-from sr_keras.layers.base import Shape, Tensor, register
+from sr_keras.layers.base import Shape, Tensor, register, take
 
 TILE = 11
 MASKED = 1e9  # Not infinity, which would give NaN for queries in the padding.
@@ -37,9 +38,25 @@ class _Axis(NamedTuple):
         """`(tile, keys)`: true where a key is outside a query's window."""
         return np.abs(np.arange(self.keys) - self.reach - np.arange(self.tile)[:, None]) > radius
 
-    def windows(self, tiles: Tensor) -> Tensor:
-        """`(n, count + span - 1, tile, c)` to `(n, count, keys, c)`."""
-        return ops.concatenate([tiles[:, i : i + self.count] for i in range(self.span)], axis=2)
+    def windows(self, tiles: Tensor, start: Any = 0, count: Any = None) -> Tensor:
+        """The keys of `count` tiles from `start`: `(n, tiles, tile, c)` to `(n, count, keys, c)`."""
+        count = self.count if count is None else count
+        return ops.concatenate([take(tiles, 1, start + i, count) for i in range(self.span)], axis=2)
+
+
+def _in_bands(
+    attend: Callable[..., Tensor], queries: Tensor, context: list[Tensor], down: _Axis, bands: int
+) -> Tensor:
+    """`attend` on `bands` groups of tile rows, without a loop. Where the size is not known, some may be empty."""
+    batch, parts = ops.shape(queries)[0], []
+    bands = min(bands, down.count) if isinstance(down.count, int) else bands
+    for band in range(bands):
+        start = band * down.count // bands
+        count = (band + 1) * down.count // bands - start
+        rows = [take(queries, 1, start, count), *(down.windows(tensor, start, count) for tensor in context)]
+        attended = attend(*(ops.reshape(row, (batch * count, *ops.shape(row)[2:])) for row in rows))
+        parts.append(ops.reshape(attended, (batch, count, *ops.shape(attended)[1:])))
+    return ops.concatenate(parts, axis=1)
 
 
 @register
@@ -61,14 +78,29 @@ class NonLocal(keras.layers.Layer):
 
     def build(self, shape: Shape) -> None:
         channels, self.depth = shape[-1], max(shape[-1] // 4, 1)
-        self.qkv_kernel = self.add_weight((1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel")
+        self.qkv_kernel = self.add_weight(
+            (1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel"
+        )
         self.qkv_bias = self.add_weight((3 * self.depth,), "zeros", name="qkv_bias")
         self.out_kernel = self.add_weight((1, 1, self.depth, channels), "zeros", name="out_kernel")
         self.out_bias = self.add_weight((channels,), "zeros", name="out_bias")
 
     def call(self, features: Tensor) -> Tensor:
-        projected = ops.cast(ops.conv(features, self.qkv_kernel) + self.qkv_bias, "float32")
-        attended = ops.cast(self._attend(*ops.split(projected, 3, axis=-1)), self.compute_dtype)
+        def project(part: int, extra: list[float]) -> Tensor:
+            """q, k or v, with a constant channel added for each of `extra`."""
+            own = slice(part * self.depth, (part + 1) * self.depth)
+            # Not `ops.pad`: oneDNN takes a padded kernel for a padded image, and aborts.
+            kernel = ops.concatenate(
+                [self.qkv_kernel[..., own], 0 * self.qkv_kernel[..., : len(extra)]], axis=-1
+            )
+            bias = ops.concatenate([ops.cast(self.qkv_bias[own], "float32"), np.array(extra, "float32")])
+            return ops.cast(ops.conv(features, kernel), "float32") + bias
+
+        # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
+        # so the product itself masks what lies outside the image.
+        attended = ops.cast(
+            self._attend(project(0, [MASKED]), project(1, [0]), project(2, [])), self.compute_dtype
+        )
         return features + (ops.conv(attended, self.out_kernel) + self.out_bias)
 
     def _cut(self, size: Any) -> _Axis:
@@ -80,65 +112,50 @@ class NonLocal(keras.layers.Layer):
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         batch, height, width, _ = ops.shape(queries)
         down, across = self._cut(height), self._cut(width)
+        radius = self.window // 2
+        hidden = across.hidden(radius)[:, None, :, None] | down.hidden(radius)[None, :, None, :]
+        mask = ops.convert_to_tensor(hidden.reshape(across.tile * down.tile, -1) * np.float32(-MASKED))
 
         def tile_rows(tensor: Tensor, *, keys: bool) -> Tensor:
             """`(batch, rows of tiles, pixel rows, width * channels)`."""
             padding = [(0, 0), down.padding(keys=keys), across.padding(keys=keys), (0, 0)]
             tensor = ops.pad(tensor, padding, constant_values=-1.0)
-            tiles = ops.reshape(tensor, (batch, -1, down.tile, ops.shape(tensor)[2] * tensor.shape[3]))
-            return down.windows(tiles) if keys else tiles
+            return ops.reshape(tensor, (batch, -1, down.tile, ops.shape(tensor)[2] * tensor.shape[3]))
 
-        # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
-        # so the product itself masks what lies outside the image.
-        extra = [(0, 0), (0, 0), (0, 0), (0, 1)]
-        rows = (
-            tile_rows(ops.pad(queries, extra, constant_values=MASKED), keys=False),
-            tile_rows(ops.pad(keys, extra), keys=True),
-            tile_rows(values, keys=True),
-        )
-        attended = self._over_rows(rows, down, across)
+        def attend(*rows: Tensor) -> Tensor:
+            return self._attend_rows(rows, down, across, mask)
+
+        queries = tile_rows(queries, keys=False)
+        context = [tile_rows(tensor, keys=True) for tensor in (keys, values)]
+        if self.bands is not None:
+            attended = _in_bands(attend, queries, context, down, self.bands)
+        elif down.span == 1:
+            attended = keras.remat(attend)(*(tensor[:, 0] for tensor in (queries, *context)))
+        else:
+            stacked = [ops.swapaxes(tensor, 0, 1) for tensor in (queries, *map(down.windows, context))]
+            attended = ops.swapaxes(ops.map(lambda row: keras.remat(attend)(*row), stacked), 0, 1)
         shape = (batch, down.count * down.tile, across.count * across.tile, self.depth)
         return ops.reshape(attended, shape)[:, :height, :width]
 
-    def _over_rows(self, rows: tuple[Tensor, ...], down: _Axis, across: _Axis) -> Tensor:
-        def attend(*row: Tensor) -> Tensor:
-            return self._attend_rows(row, down, across)
-
-        if self.bands is None:
-            if down.span == 1:
-                return keras.remat(attend)(*(tensor[:, 0] for tensor in rows))
-            stacked = tuple(ops.swapaxes(tensor, 0, 1) for tensor in rows)
-            return ops.swapaxes(ops.map(lambda row: keras.remat(attend)(*row), stacked), 0, 1)
-
-        total = ops.shape(rows[0])[0] * down.count
-        bands = min(self.bands, total) if isinstance(total, int) else self.bands
-        length = (total + bands - 1) // bands
-        rows = tuple(ops.reshape(tensor, (total, tensor.shape[2], -1)) for tensor in rows)
-        if bands == 1:
-            return attend(*rows)
-        rows = tuple(ops.pad(tensor, [(0, bands * length - total), (0, 0), (0, 0)]) for tensor in rows)
-        parts = [attend(*(tensor[i * length : (i + 1) * length] for tensor in rows)) for i in range(bands)]
-        return ops.concatenate(parts, axis=0)[:total]
-
-    def _attend_rows(self, rows: tuple[Tensor, ...], down: _Axis, across: _Axis) -> Tensor:
+    def _attend_rows(self, rows: Sequence[Tensor], down: _Axis, across: _Axis, mask: Tensor) -> Tensor:
         """Attention within `(n, pixel rows, width * channels)` queries, keys and values."""
         count = ops.shape(rows[0])[0]
 
         def tiles(row: Tensor, depth: int, *, keys: bool) -> Tensor:
             """`(n, tiles, positions, depth)`, positions running down each column first."""
-            height = down.keys if keys else down.tile
-            columns = ops.swapaxes(ops.reshape(row, (count, height, -1, depth)), 1, 2)
-            grouped = ops.reshape(columns, (count, -1, across.tile * height, depth))
+            height, length = (
+                (down.keys, across.count + across.span - 1) if keys else (down.tile, across.count)
+            )
+            columns = ops.swapaxes(ops.reshape(row, (count, height, length * across.tile, depth)), 1, 2)
+            grouped = ops.reshape(columns, (count, length, across.tile * height, depth))
             return across.windows(grouped) if keys else grouped
 
         queries, keys = tiles(rows[0], self.depth + 1, keys=False), tiles(rows[1], self.depth + 1, keys=True)
-        radius = self.window // 2
-        hidden = across.hidden(radius)[:, None, :, None] | down.hidden(radius)[None, :, None, :]
-        mask = hidden.reshape(across.tile * down.tile, -1) * np.float32(-MASKED)
         weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)) + mask)
         attended = ops.matmul(weights, tiles(rows[2], self.depth, keys=True))
-        columns = ops.reshape(attended, (count, -1, down.tile, self.depth))
-        return ops.reshape(ops.swapaxes(columns, 1, 2), (count, down.tile, -1))
+        width = across.count * across.tile
+        columns = ops.reshape(attended, (count, width, down.tile, self.depth))
+        return ops.reshape(ops.swapaxes(columns, 1, 2), (count, down.tile, width * self.depth))
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return shape

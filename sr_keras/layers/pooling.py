@@ -1,11 +1,12 @@
 """Channel statistics for MAMNet's gate. They stay in float32: a variance of variances overflows float16."""
 
+from collections.abc import Callable
 from typing import Any
 
 from keras import ops
 
 from sr_keras.errors import check_choice
-from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, zoomed
+from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, zoomed
 
 CELL = 8
 WINDOW_CELLS = 13
@@ -13,6 +14,17 @@ WINDOW_CELLS = 13
 
 def spatial_mean(features: Tensor) -> Tensor:
     return ops.mean(features, axis=(1, 2), keepdims=True)
+
+
+def _variance(features: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
+    """The variance, and its gradient in one pass over memory where differentiating each step takes seven."""
+    centred = features - spatial_mean(features)
+
+    def gradient(upstream: Tensor) -> Tensor:
+        _, height, width, _ = ops.shape(centred)
+        return centred * (upstream * (2 / ops.cast(height * width, "float32")))
+
+    return spatial_mean(ops.square(centred)), gradient
 
 
 @register
@@ -27,12 +39,12 @@ class GlobalPooling(Float32Layer):
         check_choice("statistic", statistic, ("variance", "mean", "max", "power"))
         self.statistic = statistic
 
-    def call(self, features: Tensor) -> Tensor:
+    def call(self, features: Tensor, training: bool = False) -> Tensor:
         if self.statistic == "max":
             return ops.max(features, axis=(1, 2), keepdims=True)
         if self.statistic == "variance":
-            features = features - spatial_mean(features)
-        return spatial_mean(features if self.statistic == "mean" else features * features)
+            return (ops.custom_gradient(_variance) if training else lambda x: _variance(x)[0])(features)
+        return spatial_mean(features if self.statistic == "mean" else ops.square(features))
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         return (shape[0], 1, 1, shape[3])
@@ -64,7 +76,7 @@ class LocalVariancePooling(Float32Layer):
 
     def call(self, features: Tensor) -> Tensor:
         _, height, width, _ = ops.shape(features)
-        padding = [(0, 0), (0, -height % CELL), (0, -width % CELL), (0, 0)]
+        padding = [(0, 0), (0, round_up(height, CELL) - height), (0, round_up(width, CELL) - width), (0, 0)]
 
         def window_sum(values: Tensor) -> Tensor:
             """Proportional to the sum over each window, with the same factor for any `values`."""
@@ -76,7 +88,7 @@ class LocalVariancePooling(Float32Layer):
         return ops.relu(window_sum(features * features) / count - mean * mean)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
-        height, width = (side and -(-side // CELL) for side in shape[1:3])
+        height, width = (side and round_up(side, CELL) // CELL for side in shape[1:3])
         return (shape[0], height, width, shape[3])
 
 

@@ -60,14 +60,24 @@ class CWSR(Network):
         def unit(features: Tensor, level: int, index: int, width: int | None = None) -> Tensor:
             name, width = f"cnn{level}{index}", width or WIDTHS[level - 1]
             features = keras.layers.Conv2D(
-                width, 3, padding="same", use_bias=False, kernel_initializer="he_normal", dtype=dtype, name=name
+                width,
+                3,
+                padding="same",
+                use_bias=False,
+                kernel_initializer="he_normal",
+                dtype=dtype,
+                name=name,
             )(features)
-            norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, dtype=dtype, name=f"{name}_norm")
+            norm = keras.layers.BatchNormalization(
+                momentum=0.9, epsilon=1e-5, dtype=dtype, name=f"{name}_norm"
+            )
             return keras.layers.ReLU(dtype=dtype, name=f"{name}_relu")(norm(features))
 
         def correct(image: Tensor, features: Tensor, name: str) -> Tensor:
             """Adding bands to the input's and inverting is the same as adding their inverse to the input."""
-            conv = keras.layers.Conv2D(4, 3, padding="same", kernel_initializer="zeros", dtype=dtype, name=name)
+            conv = keras.layers.Conv2D(
+                4, 3, padding="same", kernel_initializer="zeros", dtype=dtype, name=name
+            )
             correction = layers.HaarIDWT(dtype="float32", name=f"{name}_idwt")(conv(features))
             return layers.AddLuma(name=f"{name}_image")(image, correction)
 

@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from sr_keras.layers.base import Shape, Tensor, zoomed
+from sr_keras.layers.base import Shape, Tensor, take, zoomed
 from sr_keras.models.mamnet import RGB_MEAN, MAMNet, upsampling_steps
 
 FIRST, MIDDLE, LAST = 0, 1, 2
@@ -29,10 +29,14 @@ def fold_tail(network: MAMNet) -> tuple[np.ndarray, np.ndarray]:
     slopes = np.zeros((3, 3, outputs, 5 * scale, 5 * scale, 3), "float32")
     for down, across in np.ndindex(3, 3):
         top, left = 2 * down * scale, 2 * across * scale
-        slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(-1, scale, scale, 3)
+        slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(
+            -1, scale, scale, 3
+        )
     slopes = slopes.reshape(9 * outputs, 5 * scale, 5 * scale, 3)
     biases = np.zeros(len(slopes))
-    for name, step in reversed([*((f"up{i}", step) for i, step in enumerate(upsampling_steps(scale))), ("tail", 1)]):
+    for name, step in reversed(
+        [*((f"up{i}", step) for i, step in enumerate(upsampling_steps(scale))), ("tail", 1)]
+    ):
         count, side = len(slopes), slopes.shape[1] // step
         slopes = slopes.reshape(count, side, step, side, -1).swapaxes(2, 3).reshape(count, side, side, -1)
         kernel = arrays[f"{name}/kernel"]
@@ -46,30 +50,33 @@ def fold_tail(network: MAMNet) -> tuple[np.ndarray, np.ndarray]:
     return kernels, biases.reshape(3, 3, outputs).astype("float32")
 
 
-def _take(tensor: Tensor, axis: int, start: Any, stop: Any) -> Tensor:
-    return tensor[:, start:stop] if axis == 1 else tensor[:, :, start:stop]
-
-
 def _strip(features: Tensor, axis: int, place: int) -> Tensor:
     """The three outermost rows or columns, filled up with zeros if the image has fewer."""
     if place == MIDDLE:
         return features
-    strip = _take(features, axis, *((None, 3) if place == FIRST else (-3, None)))
+    size = ops.shape(features)[axis]
+    count = min(size, 3) if isinstance(size, int) else ops.minimum(size, 3)
+    strip = take(features, axis, 0 if place == FIRST else size - count, count)
+    padding = [(0, 0)] * 4
+    padding[axis] = (0, 3 - count) if place == FIRST else (3 - count, 0)
     if strip.shape[axis] == 3:
         return strip
-    padding = [(0, 0)] * 4
-    padding[axis] = (0, 2) if place == FIRST else (2, 0)
-    return _take(ops.pad(strip, padding), axis, *((None, 3) if place == FIRST else (-3, None)))
+    shape = list(ops.shape(features))
+    shape[axis] = 3
+    return ops.reshape(ops.pad(strip, padding), shape)  # The TFLite converter loses track of the channels.
 
 
 def _join(first: Tensor, middle: Tensor, last: Tensor, axis: int) -> Tensor:
     """`middle` with its two ends replaced. A lone row is both ends, and takes both corrections."""
     size = ops.shape(middle)[axis]
     if isinstance(size, int):
-        inner = [_take(middle, axis, 1, -1)] if size > 2 else []
+        inner = [take(middle, axis, 1, size - 2)] if size > 2 else []
         return first + last - middle if size == 1 else ops.concatenate([first, *inner, last], axis)
-    first = first + ops.cast(ops.equal(size, 1), first.dtype) * (last - _take(middle, axis, 0, 1))
-    return _take(ops.concatenate([first, _take(middle, axis, 1, -1), last], axis), axis, 0, size)
+    lone = ops.cast(ops.equal(size, 1), "int32")
+    first = first + ops.cast(lone, first.dtype) * (last - take(middle, axis, 0, 1))
+    return ops.concatenate(
+        [first, take(middle, axis, 1, size - 2 + lone), take(last, axis, 0, 1 - lone)], axis
+    )
 
 
 class FoldedTail(keras.layers.Layer):
@@ -94,13 +101,17 @@ class FoldedTail(keras.layers.Layer):
             if down == across == MIDDLE:
                 return convolve(strip, kernel, bias, "same")
             if MIDDLE in (down, across):
-                strip = ops.pad(strip, [(0, 0), *((2, 2) if p == MIDDLE else (0, 0) for p in (down, across)), (0, 0)])
+                strip = ops.pad(
+                    strip, [(0, 0), *((2, 2) if p == MIDDLE else (0, 0) for p in (down, across)), (0, 0)]
+                )
             return convolve(strip, kernel, bias, "valid")
 
         columns = []
         for across in (FIRST, MIDDLE, LAST):
             column = _strip(features, 2, across)
-            first, middle, last = (piece(_strip(column, 1, down), down, across) for down in (FIRST, MIDDLE, LAST))
+            first, middle, last = (
+                piece(_strip(column, 1, down), down, across) for down in (FIRST, MIDDLE, LAST)
+            )
             columns.append(_join(first, middle, last, axis=1))
         return _join(columns[0], columns[1], columns[2], axis=2)
 

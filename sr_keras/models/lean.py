@@ -37,7 +37,9 @@ def lean(network: Network, precision: str = "float32", pooling: str | None = Non
     if isinstance(network, MAMNet):
         copy = network.rebuilt(dtype=dtype, pooling=pooling or network.arguments["pooling"])
         packed = FoldedTail(network, dtype=dtype, name="tail")(copy.get_layer("skip").output)
-        output = keras.layers.Rescaling(1.0, packed_mean(network.scale), dtype="float32", name="packed")(packed)
+        output = keras.layers.Rescaling(1.0, packed_mean(network.scale), dtype="float32", name="packed")(
+            packed
+        )
         return Lean(keras.Model(copy.input, output), network.scale, network.scale)
     if pooling == "local":
         raise UsageError("Local pooling is for MAMNet; CWSR pools over the whole image.")

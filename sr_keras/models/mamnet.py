@@ -59,7 +59,9 @@ class MAMNet(Network):
         features = shallow = conv("head")(_shift([-mean for mean in RGB_MEAN], "centre")(low_res))
         for block in (f"b{i}" for i in range(blocks)):
             residual = small_conv(f"{block}_conv2")(small_conv(f"{block}_conv1", activation="relu")(features))
-            maps = _channel_maps(residual, gate, pooling, block) + _spatial_maps(residual, gate, conv, dtype, block)
+            maps = _channel_maps(residual, gate, pooling, block) + _spatial_maps(
+                residual, gate, conv, dtype, block
+            )
             features = layers.GatedResidual(dtype=dtype, name=f"{block}_gate")([features, residual, *maps])
         features = keras.layers.Add(dtype=dtype, name="skip")([small_conv("body")(features), shallow])
         for i, step in enumerate(upsampling_steps(scale)):
@@ -89,7 +91,9 @@ def _choose_gate(gate: Gate, variant: str | None, pooling: str) -> Gate:
     if variant is not None:
         check_choice("variant", variant, VARIANTS)
         if gate != Gate(True, True, "csd"):
-            raise UsageError("`variant` replaces the whole gate; leave out `csi`, `icd`, `csd` and `statistic`.")
+            raise UsageError(
+                "`variant` replaces the whole gate; leave out `csi`, `icd`, `csd` and `statistic`."
+            )
         gate = VARIANTS[variant]
     if pooling == "local" and gate.statistic not in ("standardized", "variance"):
         raise UsageError(f"Local pooling is a sliding variance, and this model pools the {gate.statistic}.")
@@ -121,7 +125,9 @@ def _spatial_maps(
     if gate.spatial == "csd":
         return [layers.CSD(dtype=dtype, name=f"{block}_csd")(residual)]
     if gate.spatial == "cbam":
-        return [conv(f"{block}_cbam", 1, 7)(layers.ChannelMeanMax(dtype=dtype, name=f"{block}_pool")(residual))]
+        return [
+            conv(f"{block}_cbam", 1, 7)(layers.ChannelMeanMax(dtype=dtype, name=f"{block}_pool")(residual))
+        ]
     if gate.spatial == "csar":
         hidden = conv(f"{block}_csar1", 2 * residual.shape[-1], 1, activation="relu")(residual)
         return [conv(f"{block}_csar2", 1, 1)(hidden)]

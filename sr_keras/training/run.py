@@ -79,14 +79,18 @@ def _fit(
     header, arrays = folder.last_checkpoint() or ({"step": 0, "seconds": 0.0}, {})
     step, chief = header["step"], devices.worker == 0
     if devices.agree(step, -step) != [step, -step]:
-        raise UsageError(f"The processes found different checkpoints. They must all see the same {folder.path}.")
+        raise UsageError(
+            f"The processes found different checkpoints. They must all see the same {folder.path}."
+        )
     if arrays:
         network.assign(arrays)
         print(f"Resuming from step {step}.", flush=True)
     logs = Logs(folder.path, step) if chief else None
 
     def save(step: int, seconds: float) -> None:
-        state = {f"optimizer/{i}": np.array(value.numpy()) for i, value in enumerate(model.optimizer.variables)}
+        state = {
+            f"optimizer/{i}": np.array(value.numpy()) for i, value in enumerate(model.optimizer.variables)
+        }
         arguments = network.arguments | {"scale": max(settings.scales)}
         header = {"network": settings.model, "arguments": arguments, "step": step, "seconds": seconds}
         folder.save_checkpoint(header, network.arrays() | state)
@@ -102,7 +106,9 @@ def _fit(
 
     with devices.scope():
         model = network.rebuilt(dtype=policy(str(settings.precision)))
-        schedule = recipes.compile_model(model, settings, **devices.compile_options(settings.steps and settings.steps - step))
+        schedule = recipes.compile_model(
+            model, settings, **devices.compile_options(settings.steps and settings.steps - step)
+        )
         for i, variable in enumerate(model.optimizer.variables if arrays else ()):
             variable.assign(arrays[f"optimizer/{i}"])
         if chief and not arrays:

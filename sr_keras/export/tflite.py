@@ -1,0 +1,98 @@
+"""Converts a network to TFLite with builtin operations only."""
+
+import contextlib
+import io
+import tempfile
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+
+from sr_keras import resize
+from sr_keras.compiling import freeze
+from sr_keras.data.pool import usable_pairs
+from sr_keras.data.sets import SetName, open_set
+from sr_keras.errors import InputError
+from sr_keras.export.half_safe import HalfSafe
+from sr_keras.inference import int8
+from sr_keras.layers.base import Tensor
+from sr_keras.models import MAMNet, Network
+from sr_keras.models.lean import lean
+from sr_keras.models.program import IMAGE, Call, Program, plain_call
+
+CALIBRATION_IMAGES, CALIBRATION_SIDE = 48, 96
+
+
+def calibration_images(data: SetName, scale: int) -> list[np.ndarray]:
+    """Low-resolution centre crops of images from all over the set."""
+    examples = open_set(data, scale).examples
+    crops = []
+    for low, high in usable_pairs(examples[:: -(-len(examples) // CALIBRATION_IMAGES)], 4 * scale):
+        low = resize.shrink(high, scale) if low is None else low
+        top, left = (max(side - CALIBRATION_SIDE, 0) // 2 for side in low.shape[:2])
+        crops.append(low[top : top + CALIBRATION_SIDE, left : left + CALIBRATION_SIDE].copy())
+    if not crops:
+        raise InputError(f"{data} has no readable image to calibrate on.")
+    return crops
+
+
+def convert(
+    network: Network, quantize: str, size: tuple[int, int] | None, samples: Sequence[np.ndarray]
+) -> bytes:
+    folded = lean(network)
+    program = Program(folded.model)
+    call: Call = plain_call
+    if quantize == "int8":
+        call = int8.Int8Graph(program, int8.calibrate(program, samples))
+    if size and isinstance(network, MAMNet):
+        call = HalfSafe(program, call)
+
+    def levels(pixels: Tensor) -> Tensor:
+        return int8.rounded(pixels, 0, 255) if quantize == "int8" else pixels
+
+    def upscale(image: Tensor) -> Tensor:
+        packed = program.run({IMAGE: levels(image)}, [program.output], call)[program.output]
+        return folded.finish(levels(packed) if quantize == "int8" else tf.clip_by_value(packed, 0, 255))
+
+    shape = (1, *(size or (None, None)), 3)
+    frozen = freeze(upscale, [keras.KerasTensor(shape)])
+    module = tf.Module()
+    signature = tf.function(
+        lambda image: {"image": frozen(image)[0]}, [tf.TensorSpec(shape, name="image")], autograph=False
+    )
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        tf.saved_model.save(module, folder, signature)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        if quantize in ("float16", "int8"):
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if quantize == "float16":
+            converter.target_spec.supported_types = [tf.float16]
+        if quantize == "int8":
+            converter.inference_input_type = converter.inference_output_type = tf.uint8
+        content = converter.convert()
+    return _with_int8_kernels(content) if quantize == "dynamic" else content
+
+
+def _with_int8_kernels(content: bytes) -> bytes:
+    """Dynamic-range quantisation of the trunk's convolutions. The converter would take the image's too."""
+    model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+    graph = model.subgraphs[0]
+    for operator in graph.operators:
+        code = model.operatorCodes[operator.opcodeIndex]
+        if code.builtinCode != schema.BuiltinOperator.CONV_2D:
+            continue
+        kernel = graph.tensors[operator.inputs[1]]
+        outputs, height, width, inputs = kernel.shape
+        trunk = (height, width) == (3, 3) and min(inputs, outputs) >= 8
+        if trunk and kernel.type == schema.TensorType.FLOAT32:
+            values = np.frombuffer(model.buffers[kernel.buffer].data, np.float32).reshape(kernel.shape)
+            whole, steps = int8.quantize_kernel(np.moveaxis(values, 0, -1))
+            data = np.moveaxis(whole, -1, 0).ravel().view(np.uint8)
+            model.buffers[kernel.buffer].data, kernel.type = data, schema.TensorType.INT8
+            kernel.quantization = schema.QuantizationParametersT()
+            kernel.quantization.scale, kernel.quantization.zeroPoint = steps, np.zeros(outputs, np.int64)
+            code.version = max(code.version, 5)  # The first with per-channel dynamic quantisation.
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
