@@ -36,9 +36,7 @@ def as_network(model: Any, scale: int | None = None) -> Network:
     if isinstance(model, str | os.PathLike):
         return load(model, scale)
     if not isinstance(model, Network):
-        raise UsageError(
-            f"`model` must be a preset's name, a path, a MAMNet or a CWSR, got {type(model).__name__}."
-        )
+        raise UsageError(f"`model` must be a preset's name, a path, a MAMNet or a CWSR, got {type(model).__name__}.")
     return _at_scale(model, scale, "This model")
 
 

@@ -32,9 +32,7 @@ class DualConstrainedLoss:
     def __init__(self) -> None:
         self.trackers = [keras.metrics.Mean(name=name) for name in self.TERMS]
 
-    def __call__(
-        self, high_res: Tensor, shallow: Tensor, deep: Tensor, sample_weight: Tensor = None
-    ) -> Tensor:
+    def __call__(self, high_res: Tensor, shallow: Tensor, deep: Tensor, sample_weight: Tensor = None) -> Tensor:
         _, height, width, _ = ops.shape(deep)
         truth, pixels = luma(ops.cast(high_res, "float32")), ops.cast(height * width, "float32")
         terms = []

@@ -25,16 +25,13 @@ def modulation_maps(model: MAMNet, image: np.ndarray, block: int) -> dict[str, n
     if not 1 <= block <= model.arguments["blocks"]:
         raise UsageError(f"`block` must be from 1 to {model.arguments['blocks']}, got {block}.")
     present = {layer.name: layer for layer in model.layers}
-    paths = [
-        path for path in ("csi", "icd", "csd") if model.arguments[path] and f"b{block - 1}_{path}" in present
-    ]
+    paths = [path for path in ("csi", "icd", "csd") if model.arguments[path] and f"b{block - 1}_{path}" in present]
     if not paths or model.arguments["variant"] or model.arguments["pooling"] != "global":
         raise UsageError("Maps are for a MAMNet with its own CSI, ICD or CSD path and global pooling.")
     probe = keras.Model(model.input, {path: present[f"b{block - 1}_{path}"].output for path in paths})
-    maps = {
-        path: np.asarray(value, np.float32)[0] for path, value in probe(image[None].astype("float32")).items()
-    }
-    return {path: value if path == "csd" else value[0, 0] for path, value in maps.items()}
+    maps = {path: np.asarray(value, np.float32)[0] for path, value in probe(image[None].astype("float32")).items()}
+    inner = slice(model.arguments["margin"], -model.arguments["margin"] or None)
+    return {path: value[inner, inner] if path == "csd" else value[0, 0] for path, value in maps.items()}
 
 
 def draw_maps(
@@ -61,8 +58,7 @@ def draw_maps(
         row += [_bars(path.upper(), maps[path]) for path in ("csi", "icd") if path in maps]
         if "csd" in maps:
             row += [
-                _heat(f"CSD, channel {c}", maps["csd"][..., c - 1])
-                for c in channels or (max(width // 2, 1), width)
+                _heat(f"CSD, channel {c}", maps["csd"][..., c - 1]) for c in channels or (max(width // 2, 1), width)
             ]
         rows.append(row)
     return labelled_grid(rows)

@@ -57,9 +57,7 @@ def locate(model: ModelName) -> Location:
         return _locate_in(path)
     if path.suffix.lower() in (".keras", ".tflite"):
         return Location(path.suffix.lower()[1:], path)
-    raise InputError(
-        f"{path} is not a model that sr-keras reads: a .keras or .tflite file, a run or a SavedModel."
-    )
+    raise InputError(f"{path} is not a model that sr-keras reads: a .keras or .tflite file, a run or a SavedModel.")
 
 
 def _locate_in(folder: Path) -> Location:
@@ -69,9 +67,7 @@ def _locate_in(folder: Path) -> Location:
         return Location("keras", folder / "model.keras")
     if saved := checkpoints(folder):
         return Location("archive", saved[0])
-    versions = sorted(
-        (child for child in folder.iterdir() if child.name.isdecimal()), key=lambda p: -int(p.name)
-    )
+    versions = sorted((child for child in folder.iterdir() if child.name.isdecimal()), key=lambda p: -int(p.name))
     for candidate in (folder, *versions):
         if (candidate / "saved_model.pb").exists():
             return Location("savedmodel", candidate / "saved_model.pb")

@@ -12,21 +12,13 @@ from sr_keras.files import atomic
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     many = {"nargs": "+", "action": "extend"}
-    parser.add_argument(
-        "--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic"
-    )  # type: ignore[arg-type]
-    parser.add_argument(
-        "--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100"
-    )  # type: ignore[arg-type]
+    parser.add_argument("--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic")  # type: ignore[arg-type]
+    parser.add_argument("--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100")  # type: ignore[arg-type]
     parser.add_argument(
         "--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75"
     )
-    parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="write the results, with each image's scores"
-    )
-    parser.add_argument(
-        "--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth"
-    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results, with each image's scores")
+    parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth")
     parser.add_argument("--overwrite", action="store_true", help="replace a sheet that exists")
     add_inference_arguments(parser, "float32")
 

@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     tflite.add_argument("--input-size", type=_size, metavar="HxW", help="a fixed size, which delegates need")
     tflite.add_argument("--data", metavar="SET", help="images to calibrate int8 on")
     serving = parser.add_argument_group("SavedModel")
-    serving.add_argument(
-        "--version", type=int, default=1, metavar="N", help="the folder within PATH (default: 1)"
-    )
+    serving.add_argument("--version", type=int, default=1, metavar="N", help="the folder within PATH (default: 1)")
     serving.add_argument(
         "--max-pixels",
         type=int,
@@ -42,14 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     names = ("scale", "quantize", "input_size", "data", "max_pixels", "version", "overwrite")
-    report = export(
-        options.model, options.format, options.out, **{name: getattr(options, name) for name in names}
-    )
+    report = export(options.model, options.format, options.out, **{name: getattr(options, name) for name in names})
     print(f"Wrote {printable(report.path)}")
     print(f"Size: {report.size / 1e6:.2f} MB")
     print(f"Latency: {report.seconds * 1000:.1f} ms at {report.probe[0]}x{report.probe[1]}")
-    print(
-        f"Difference from Keras: at most {report.largest_difference:.3f} levels, {report.rms_difference:.3f} RMS"
-    )
+    print(f"Difference from Keras: at most {report.largest_difference:.3f} levels, {report.rms_difference:.3f} RMS")
     if report.gpu_rejects is not None:
         print(f"The GPU delegate would reject: {', '.join(report.gpu_rejects) or 'nothing'}")

@@ -13,9 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     parser.add_argument("--model", default="mamnet-x4", metavar="M", help="default: mamnet-x4")
     parser.add_argument("--blocks", type=int, nargs="+", default=[], metavar="N", help="counted from 1")
-    parser.add_argument(
-        "--channels", type=int, nargs="+", default=[], metavar="N", help="CSD's, counted from 1"
-    )
+    parser.add_argument("--channels", type=int, nargs="+", default=[], metavar="N", help="CSD's, counted from 1")
     parser.add_argument("--overwrite", action="store_true", help="replace an output that exists")
 
 

@@ -20,10 +20,7 @@ def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> 
 
 
 def inference_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(options, name)
-        for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory")
-    }
+    return {name: getattr(options, name) for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory")}
 
 
 def check_new(path: Path | None, *, overwrite: bool) -> None:

@@ -43,9 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", choices=("mamnet", "cwsr"), help="default: --init's, or mamnet")
     parser.add_argument("--scale", type=int, nargs="+", choices=SCALES, default=[], help="CWSR takes several")
     parser.add_argument("--init", metavar="M", help="start from this preset's or model's weights")
-    parser.add_argument(
-        "--degradation", choices=("bicubic", "photo"), default="bicubic", help="default: bicubic"
-    )
+    parser.add_argument("--degradation", choices=("bicubic", "photo"), default="bicubic", help="default: bicubic")
     add_budget_arguments(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--checkpoint-seconds", type=float, default=30, metavar="S", help="default: 30")
@@ -56,12 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mamnet.add_argument("--filters", type=int, metavar="C", help="default: 64")
     for path in ("csi", "icd", "csd"):
         mamnet.add_argument(f"--{path}", action=switch, help=f"the {path.upper()} path (default: on)")
-    mamnet.add_argument(
-        "--statistic", choices=STATISTICS, help="what CSI and ICD pool (default: standardized)"
-    )
-    mamnet.add_argument(
-        "--variant", choices=VARIANTS, help="a comparison from the paper, in place of the gate"
-    )
+    mamnet.add_argument("--statistic", choices=STATISTICS, help="what CSI and ICD pool (default: standardized)")
+    mamnet.add_argument("--variant", choices=VARIANTS, help="a comparison from the paper, in place of the gate")
     cwsr = parser.add_argument_group("CWSR")
     cwsr.add_argument("--levels", type=int, choices=(1, 2, 3, 4), help="default: 3")
     cwsr.add_argument("--soca", action=switch, help="second-order channel attention (default: on)")

@@ -10,15 +10,9 @@ from sr_keras.files import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, JPEG, WebP, TIFF, BMP or a folder"
-    )
-    parser.add_argument(
-        "-o", "--output", metavar="FILE|DIR", help="default: beside the input, named after the model"
-    )
-    parser.add_argument(
-        "--model", metavar="M", help="a preset, .keras, run folder or export (default: mamnet-photo)"
-    )
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, JPEG, WebP, TIFF, BMP or a folder")
+    parser.add_argument("-o", "--output", metavar="FILE|DIR", help="default: beside the input, named after the model")
+    parser.add_argument("--model", metavar="M", help="a preset, .keras, run folder or export (default: mamnet-photo)")
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
     add_inference_arguments(parser, "auto")
 
@@ -31,9 +25,7 @@ def run(options: argparse.Namespace) -> int:
 
     upscaler = Upscaler(options.model, **inference_options(options))
     memory.budget(options.max_memory)
-    jobs = naming.plan_jobs(
-        options.inputs, options.output, naming.label(upscaler), overwrite=options.overwrite
-    )
+    jobs = naming.plan_jobs(options.inputs, options.output, naming.label(upscaler), overwrite=options.overwrite)
     counts: Counter[str] = Counter()
     layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total_fmt} images, {remaining} left"
     with tqdm(total=len(jobs), bar_format=layout, disable=None, leave=False) as bar:
@@ -41,9 +33,7 @@ def run(options: argparse.Namespace) -> int:
         def advance(share: float) -> None:
             bar.update(min(share, len(jobs) - bar.n))
 
-        for job, error, skipped in batch.run_jobs(
-            jobs, upscaler, overwrite=options.overwrite, progress=advance
-        ):
+        for job, error, skipped in batch.run_jobs(jobs, upscaler, overwrite=options.overwrite, progress=advance):
             counts["failed" if error else "skipped" if skipped else "written"] += 1
             if error:
                 console.error(error)

@@ -6,9 +6,7 @@ from pathlib import Path
 from sr_keras.errors import InputError
 from sr_keras.files import cache_folder
 
-SOURCE = (
-    "https://raw.githubusercontent.com/jbhuang0604/SelfExSR/8f6dd8c1d20cb7e8792a7177b4f6fd677633f598/data/"
-)
+SOURCE = "https://raw.githubusercontent.com/jbhuang0604/SelfExSR/8f6dd8c1d20cb7e8792a7177b4f6fd677633f598/data/"
 
 # The source crops its images for each scale. These folders hold the crop from which all three scales'
 # follow. Its x2 Urban100 is at half size, which is not the set that papers use.
@@ -22,9 +20,7 @@ FOLDERS = {
 
 def hashes(name: str) -> dict[str, str]:
     lines = resources.files("sr_keras.data").joinpath("benchmarks.sha256").read_text().splitlines()
-    return {
-        Path(path).name: digest for path, digest in map(str.split, lines) if path.startswith(FOLDERS[name])
-    }
+    return {Path(path).name: digest for path, digest in map(str.split, lines) if path.startswith(FOLDERS[name])}
 
 
 def fetch(name: str) -> list[Path]:

@@ -44,7 +44,5 @@ def _compress(images: Tensor, batch: dict[str, Tensor]) -> Tensor:
     def move(matrices: Tensor, planes: Tensor) -> Tensor:
         return ops.matmul(ops.matmul(matrices[:, :1], planes), ops.swapaxes(matrices[:, 1:], 2, 3))
 
-    planes = jpeg.compress(
-        move(place, ops.transpose(images, (0, 3, 1, 2))), batch["quality"], batch["subsampled"]
-    )
+    planes = jpeg.compress(move(place, ops.transpose(images, (0, 3, 1, 2))), batch["quality"], batch["subsampled"])
     return ops.transpose(move(take, planes), (0, 2, 3, 1))

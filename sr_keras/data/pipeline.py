@@ -46,9 +46,7 @@ def patches(
     check_choice("degradation", degradation, MARGINS)
     check_positive(patch_size=patch_size, batch_size=batch_size)
     pool = load_pool(as_list(data), patch_size * scale, scale if degradation == "bicubic" else None)
-    return PatchSource(pool, [scale], patch_size, batch_size, degradation=degradation, seed=seed).stream(
-        start
-    )
+    return PatchSource(pool, [scale], patch_size, batch_size, degradation=degradation, seed=seed).stream(start)
 
 
 def high_res_side(scales: Sequence[int], patch_size: int) -> int:
@@ -67,9 +65,7 @@ class PatchSource:
             raise UsageError(f"A batch must hold each of the {len(scales)} scales, got {batch_size} patches.")
         side = high_res_side(scales, patch_size)
         counts = [len(range(i, batch_size, len(scales))) for i in range(len(scales))]
-        self._samplers = [
-            Sampler(pool, s, side // s, n, **sampling) for s, n in zip(scales, counts, strict=True)
-        ]
+        self._samplers = [Sampler(pool, s, side // s, n, **sampling) for s, n in zip(scales, counts, strict=True)]
         self._batch_size = batch_size
 
     def _draw(self, step: int, worker: int = 0, workers: int = 1) -> list[Batch]:

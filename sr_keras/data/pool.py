@@ -23,9 +23,7 @@ def usable_pairs(examples: Sequence[Example], side: int) -> Iterator[Pair]:
             if min(high.shape[:2]) >= side:
                 return low, high
             height, width, _ = high.shape
-            logger.warning(
-                "Skipped %s: %dx%d is too small for a patch of %d", example.name, width, height, side
-            )
+            logger.warning("Skipped %s: %dx%d is too small for a patch of %d", example.name, width, height, side)
         except InputError as error:
             logger.warning("Skipped %s", error)
         return None
@@ -36,9 +34,7 @@ def usable_pairs(examples: Sequence[Example], side: int) -> Iterator[Pair]:
             yield from filter(None, threads.map(read, examples[start : start + 4 * workers]))
 
 
-def load_pool(
-    sets: Sequence[SetName], side: int, paired_scale: int | None, split: str = "train"
-) -> list[Pair]:
+def load_pool(sets: Sequence[SetName], side: int, paired_scale: int | None, split: str = "train") -> list[Pair]:
     """The usable images of `sets`, memory-mapped."""
     examples: list[Example] = []
     for name in sets:
@@ -54,13 +50,9 @@ def load_pool(
             file.write(np.ascontiguousarray(image).data)
             return slice(start, file.tell()), image.shape
 
-        places = [
-            (None if low is None else store(low), store(high)) for low, high in usable_pairs(examples, side)
-        ]
+        places = [(None if low is None else store(low), store(high)) for low, high in usable_pairs(examples, side)]
         if not places:
-            raise InputError(
-                f"No image in {', '.join(map(str, sets))} is readable and at least {side}x{side}."
-            )
+            raise InputError(f"No image in {', '.join(map(str, sets))} is readable and at least {side}x{side}.")
         file.flush()
         cache = np.asarray(np.memmap(file, np.uint8, "r"))
 

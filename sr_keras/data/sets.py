@@ -60,13 +60,9 @@ def open_set(name: SetName, scale: int | None, split: str = "train") -> ImageSet
     names = [str(path.relative_to(high_folder)) for path in paths]
     low_folder = scale and high_folder != folder and _low_folder(folder, scale)
     if not (scale and low_folder):
-        return ImageSet(
-            [Example(n, partial(_read_alone, p)) for n, p in zip(names, paths, strict=True)], others
-        )
+        return ImageSet([Example(n, partial(_read_alone, p)) for n, p in zip(names, paths, strict=True)], others)
 
-    lows = {
-        str(path.relative_to(low_folder).with_suffix("")): path for path in images.find_images(low_folder)[0]
-    }
+    lows = {str(path.relative_to(low_folder).with_suffix("")): path for path in images.find_images(low_folder)[0]}
     examples = []
     for label, path in zip(names, paths, strict=True):
         stem = str(Path(label).with_suffix(""))
@@ -82,9 +78,7 @@ def _subfolder(folder: Path | None, name: str) -> Path | None:
 
 def _low_folder(folder: Path, scale: int) -> Path | None:
     plain = _subfolder(folder, "LR")
-    return (
-        _subfolder(_subfolder(folder, "LR_bicubic"), f"X{scale}") or _subfolder(plain, f"X{scale}") or plain
-    )
+    return _subfolder(_subfolder(folder, "LR_bicubic"), f"X{scale}") or _subfolder(plain, f"X{scale}") or plain
 
 
 def _read_record(records: Sequence[dict[str, np.ndarray]], index: int) -> Pair:

@@ -43,9 +43,7 @@ def evaluate(
     def upscaler(model: Any, scale: int | None) -> Upscaler:
         return Upscaler(model, scale, precision, pooling, self_ensemble and model != "bicubic", max_memory)
 
-    scales = {
-        i: [upscaler(model, scale).runtime().scale] for i, model in enumerate(models) if model != "bicubic"
-    }
+    scales = {i: [upscaler(model, scale).runtime().scale] for i, model in enumerate(models) if model != "bicubic"}
     for_bicubic = sorted({own for (own,) in scales.values()}) or [scale or presets.DEFAULT_SCALE]
     runs = [(model, s) for i, model in enumerate(models) for s in scales.get(i, for_bicubic)]
     sets = {
@@ -60,16 +58,12 @@ def evaluate(
     ]
 
 
-def _score(
-    upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, watch: Watcher | None
-) -> dict:
+def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, watch: Watcher | None) -> dict:
     runtime, model = upscaler.runtime(), upscaler.model
     scale = runtime.scale
     protocol = (
         f"Y of 8-bit RGB, {scale} px shaved; input: {degradation.describe(paired=found.paired)}; "
-        f"precision: {runtime.precision}; pooling: {runtime.pooling}"
-        + "; self-ensemble"
-        * upscaler.self_ensemble
+        f"precision: {runtime.precision}; pooling: {runtime.pooling}" + "; self-ensemble" * upscaler.self_ensemble
     )
     name = model.name if hasattr(model, "weights") else str(model)
     result: dict[str, Any] = {"model": name, "data": data, "scale": scale, "protocol": protocol}
@@ -82,9 +76,7 @@ def _score(
         low_res = degradation(low_res, truth, scale)
         enlarged = upscaler(low_res)
         ours, theirs = metrics.luma(enlarged, scale), metrics.luma(truth, scale)
-        images.append(
-            {"name": example.name, "psnr": metrics.psnr(ours, theirs), "ssim": metrics.ssim(ours, theirs)}
-        )
+        images.append({"name": example.name, "psnr": metrics.psnr(ours, theirs), "ssim": metrics.ssim(ours, theirs)})
         if watch:
             watch(result, images[-1], low_res, enlarged, truth)
     return (

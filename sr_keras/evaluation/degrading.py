@@ -41,11 +41,7 @@ class Degradation:
 
     def describe(self, *, paired: bool) -> str:
         shrunk = (
-            "the set's LR files"
-            if paired
-            else "MATLAB bicubic"
-            if self.is_bicubic
-            else f"{self._kernel} shrinking"
+            "the set's LR files" if paired else "MATLAB bicubic" if self.is_bicubic else f"{self._kernel} shrinking"
         )
         parts = [
             shrunk,
@@ -56,13 +52,9 @@ class Degradation:
 
     def __call__(self, low_res: np.ndarray | None, truth: np.ndarray, scale: int) -> np.ndarray:
         if low_res is None:
-            low_res = resize.shrink(
-                truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2
-            )
+            low_res = resize.shrink(truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2)
         if self._noise:
-            low_res = resize.to_pixels(
-                low_res + np.random.default_rng(0).normal(0, self._noise, low_res.shape)
-            )
+            low_res = resize.to_pixels(low_res + np.random.default_rng(0).normal(0, self._noise, low_res.shape))
         if self._quality:
             from PIL import Image
 

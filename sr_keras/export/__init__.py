@@ -48,9 +48,7 @@ def export(
     if format == "savedmodel" and (quantize != "none" or input_size):
         raise UsageError("`quantize` and `input_size` are for TFLite.")
     if (quantize == "int8") != (data is not None):
-        raise UsageError(
-            "int8 is calibrated on `data`, a set of images like those it will see; nothing else is."
-        )
+        raise UsageError("int8 is calibrated on `data`, a set of images like those it will see; nothing else is.")
     out = Path(out)
     target = _target(out, format, version, overwrite=overwrite)
 
@@ -63,7 +61,8 @@ def export(
         raise UsageError("Exporting needs KERAS_BACKEND=tensorflow.")
     network = as_network(model, scale).rebuilt(dtype="float32")
     whole = target if format == "tflite" or out.exists() else out
-    with atomic(whole, durable=format == "tflite") as draft:
+    # On the CPU, where float32 is exact enough to check against.
+    with keras.device("cpu:0"), atomic(whole, durable=format == "tflite") as draft:
         draft = draft / target.relative_to(whole)
         if format == "savedmodel":
             savedmodel.write(network, draft, max_pixels)

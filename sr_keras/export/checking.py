@@ -19,9 +19,7 @@ PROBE = (128, 128)
 LIMITS = {"none": (1, 0.5), "float16": (3, 0.5), "dynamic": (64, 3), "int8": (96, 4)}
 
 
-def check_tflite(
-    network: Network, draft: Path, target: Path, quantize: str, samples: Sequence[np.ndarray]
-) -> Report:
+def check_tflite(network: Network, draft: Path, target: Path, quantize: str, samples: Sequence[np.ndarray]) -> Report:
     artifact = TFLite(draft)
     report = _compare(network, artifact, target, quantize, samples[0] if samples else dead_leaves(*PROBE))
     report.size, report.gpu_rejects = draft.stat().st_size, gpu_delegate.rejects(draft.read_bytes())

@@ -23,9 +23,7 @@ def decode(content: tf.Tensor, max_pixels: int) -> tf.Tensor:
 
     def jpeg() -> tf.Tensor:
         small = checked(tf.io.extract_jpeg_shape(content)[:2])
-        return _upright(
-            tf.io.decode_jpeg(small, channels=3, dct_method="INTEGER_ACCURATE"), _orientation(data)
-        )
+        return _upright(tf.io.decode_jpeg(small, channels=3, dct_method="INTEGER_ACCURATE"), _orientation(data))
 
     return tf.ensure_shape(tf.cond(is_png, png, jpeg), (None, None, 3))
 
@@ -50,9 +48,7 @@ def _is_animated(data: tf.Tensor) -> tf.Tensor:
         kind = _numbers(data, chunk + 4, 4)
         return (chunk < tf.size(data, tf.int64)) & (kind != pixels) & (kind != animation)
 
-    (chunk,) = tf.while_loop(
-        before_both, lambda at: [at + 12 + _numbers(data, at, 4)], [tf.constant(8, tf.int64)]
-    )
+    (chunk,) = tf.while_loop(before_both, lambda at: [at + 12 + _numbers(data, at, 4)], [tf.constant(8, tf.int64)])
     return _numbers(data, chunk + 4, 4) == animation
 
 
@@ -60,19 +56,13 @@ def _orientation(data: tf.Tensor) -> tf.Tensor:
     """The EXIF orientation of a JPEG, from 1 to 8."""
 
     def is_exif(segment: tf.Tensor) -> tf.Tensor:
-        return (_numbers(data, segment, 2) == 0xFFE1) & (
-            _numbers(data, segment + 4, 4) == int.from_bytes(b"Exif")
-        )
+        return (_numbers(data, segment, 2) == 0xFFE1) & (_numbers(data, segment + 4, 4) == int.from_bytes(b"Exif"))
 
     def before_exif(segment: tf.Tensor) -> tf.Tensor:
         marker = _numbers(data, segment, 2)
-        return (
-            (segment < tf.size(data, tf.int64)) & (marker > 0xFF00) & (marker != 0xFFDA) & ~is_exif(segment)
-        )
+        return (segment < tf.size(data, tf.int64)) & (marker > 0xFF00) & (marker != 0xFFDA) & ~is_exif(segment)
 
-    (segment,) = tf.while_loop(
-        before_exif, lambda at: [at + 2 + _numbers(data, at + 2, 2)], [tf.constant(2, tf.int64)]
-    )
+    (segment,) = tf.while_loop(before_exif, lambda at: [at + 2 + _numbers(data, at + 2, 2)], [tf.constant(2, tf.int64)])
     tiff = segment + 10
     little = _numbers(data, tiff, 1) == ord("I")
     directory = tiff + _numbers(data, tiff + 4, 4, little)

@@ -26,9 +26,7 @@ class HalfSafe:
         for step in program.steps.values():
             if isinstance(step.layer, layers.Standardize):
                 low, high = ranges[program.steps[step.sources[0]].sources[0]]
-                self._shrinks[step.sources[0]] = min(
-                    LARGEST_DEVIATION / max(float((high - low).max()), 1), 1.0
-                )
+                self._shrinks[step.sources[0]] = min(LARGEST_DEVIATION / max(float((high - low).max()), 1), 1.0)
 
     def __call__(self, layer: keras.Layer, *arguments: Any) -> Tensor:
         if self._shrinks.get(layer.name, 1) < 1:

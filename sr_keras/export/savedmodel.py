@@ -17,9 +17,7 @@ from sr_keras.models.lean import lean
 def write(network: Network, folder: Path, max_pixels: int) -> None:
     folded, shape = lean(network), (None, None, None, 3)
     # Constant kernels let the runtime fuse and lay them out once. One function holds them for both signatures.
-    frozen = freeze(
-        lambda image: folded(tf.cast(image, tf.float32), "uint8"), [keras.KerasTensor(shape, "uint8")]
-    )
+    frozen = freeze(lambda image: folded(tf.cast(image, tf.float32), "uint8"), [keras.KerasTensor(shape, "uint8")])
     upscale = tf.function(lambda image: frozen(image)[0], [tf.TensorSpec(shape, tf.uint8)], autograph=False)
 
     @tf.function(input_signature=[tf.TensorSpec(shape, tf.uint8)], autograph=False)
@@ -34,9 +32,7 @@ def write(network: Network, folder: Path, max_pixels: int) -> None:
         return {"image_bytes": tf.map_fn(enlarge_file, image_bytes, parallel_iterations=1)}
 
     signatures = {"serving_default": serving_default, "encoded": encoded}
-    tf.saved_model.save(
-        tf.Module(), str(folder), {k: f.get_concrete_function() for k, f in signatures.items()}
-    )
+    tf.saved_model.save(tf.Module(), str(folder), {k: f.get_concrete_function() for k, f in signatures.items()})
 
     side = min(32, int(max_pixels**0.5))
     sample = dead_leaves(side, side)

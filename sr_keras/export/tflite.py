@@ -39,9 +39,7 @@ def calibration_images(data: SetName, scale: int) -> list[np.ndarray]:
     return crops
 
 
-def convert(
-    network: Network, quantize: str, size: tuple[int, int] | None, samples: Sequence[np.ndarray]
-) -> bytes:
+def convert(network: Network, quantize: str, size: tuple[int, int] | None, samples: Sequence[np.ndarray]) -> bytes:
     folded = lean(network)
     program = Program(folded.model)
     call: Call = plain_call
@@ -53,12 +51,12 @@ def convert(
     def levels(pixels: Tensor) -> Tensor:
         return int8.rounded(pixels, 0, 255) if quantize == "int8" else pixels
 
-    def upscale(image: Tensor) -> Tensor:
-        packed = program.run({IMAGE: levels(image)}, [program.output], call)[program.output]
-        return folded.finish(levels(packed) if quantize == "int8" else tf.clip_by_value(packed, 0, 255))
+    def run(image: Tensor) -> Tensor:
+        packed = program.run({IMAGE: image}, [program.output], call)[program.output]
+        return levels(packed) if quantize == "int8" else tf.clip_by_value(packed, 0, 255)
 
     shape = (1, *(size or (None, None)), 3)
-    frozen = freeze(upscale, [keras.KerasTensor(shape)])
+    frozen = freeze(lambda image: folded(levels(image), run=run), [keras.KerasTensor(shape)])
     module = tf.Module()
     signature = tf.function(
         lambda image: {"image": frozen(image)[0]}, [tf.TensorSpec(shape, name="image")], autograph=False

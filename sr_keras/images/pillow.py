@@ -1,11 +1,11 @@
 """Between `PIL.Image` and pixel arrays."""
 
-import io
-
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+import pyvips
+from PIL import Image, ImageOps
 
 from sr_keras.errors import InputError
+from sr_keras.images import cmyk
 
 
 def from_pillow(image: Image.Image) -> np.ndarray:
@@ -17,9 +17,11 @@ def from_pillow(image: Image.Image) -> np.ndarray:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
         return np.asarray(image).astype(np.uint16)[..., None]
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    if image.mode == "CMYK":
+        inks = pyvips.Image.new_from_array(np.asarray(image), interpretation="cmyk")
+        if profile := image.info.get("icc_profile"):
+            inks.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
+        return cmyk.to_srgb(inks).numpy().reshape(image.height, image.width, 3)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     return np.atleast_3d(np.asarray(image.convert(mode + "A" * image.has_transparency_data)))
 

@@ -1,8 +1,7 @@
 """Decodes an image file into upright grey or RGB pixels, or says why it cannot."""
 
 import re
-import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,6 +9,7 @@ import numpy as np
 import pyvips
 
 from sr_keras.errors import InputError
+from sr_keras.images import cmyk, segments
 from sr_keras.images.finding import RAW_SUFFIXES
 
 MAX_PIXELS = 500_000_000  # Pixel-shift cameras reach 400 million.
@@ -25,9 +25,7 @@ _SIGNATURES = {
     rb"GIF8": "GIF",
 }
 _VIPS_LOADERS = {"PNG": "pngload", "JPEG": "jpegload", "WebP": "webpload", "TIFF": "tiffload"}
-_METADATA = re.compile(
-    r"icc-profile-data|(exif|xmp|iptc)-.*|png-comment-.*|image-description|resolution-unit"
-)
+_METADATA = re.compile(r"icc-profile-data|(exif|xmp|iptc)-.*|png-comment-.*|image-description|resolution-unit")
 
 pyvips.cache_set_max(0)  # No operation is ever repeated, and the cache would hold on to every image.
 
@@ -39,11 +37,13 @@ class Picture:
     pixels: np.ndarray
     pixels_per_mm: tuple[float, float] = (72 / 25.4, 72 / 25.4)
     metadata: dict[str, tuple[int, Any]] = field(default_factory=dict)  # libvips's name: its type and value.
+    segments: dict[str, bytes] = field(default_factory=dict)  # By format; see `images.segments`.
 
     def enlarged_to(self, pixels: np.ndarray) -> "Picture":
         """The same picture at the same physical size, with more pixels."""
         scale = len(pixels) / len(self.pixels)
-        return Picture(pixels, (self.pixels_per_mm[0] * scale, self.pixels_per_mm[1] * scale), self.metadata)
+        across, down = self.pixels_per_mm
+        return replace(self, pixels=pixels, pixels_per_mm=(across * scale, down * scale))
 
 
 def read(path: Path) -> Picture:
@@ -75,30 +75,15 @@ def _decode(file: BinaryIO) -> Picture:
         return _decode_bmp(file)
     if kind not in _VIPS_LOADERS:
         raise InputError(f"{kind} is not supported; convert it to PNG or JPEG first")
-    if kind == "PNG":
-        _check_png_chunks(file)
+    extra = {kind: segments.collect(file, kind)} if kind in ("PNG", "JPEG") else {}
     file.seek(0)
     try:
         source = pyvips.Source.new_from_descriptor(file.fileno())
-        image = getattr(pyvips.Image, f"{_VIPS_LOADERS[kind]}_source")(
-            source, fail_on="error", access="sequential"
-        )
-        return _from_vips(image)
+        image = getattr(pyvips.Image, f"{_VIPS_LOADERS[kind]}_source")(source, fail_on="error", access="sequential")
+        return replace(_from_vips(image), segments=extra)
     except pyvips.Error as error:
         detail = (error.detail.strip() or error.message).splitlines()[0].strip()
         raise InputError(f"the {kind} data is truncated or damaged ({detail})") from None
-
-
-def _check_png_chunks(file: BinaryIO) -> None:
-    """libvips would show an animated PNG's first frame and say nothing."""
-    file.seek(8)
-    while len(header := file.read(8)) == 8:
-        length, kind = struct.unpack(">I4s", header)
-        if kind == b"IDAT":
-            return
-        if kind == b"acTL":
-            raise InputError("it is an animated PNG; save its frames as separate images")
-        file.seek(length + 4, 1)
 
 
 def _from_vips(image: pyvips.Image) -> Picture:
@@ -110,9 +95,7 @@ def _from_vips(image: pyvips.Image) -> Picture:
         raise InputError(f"it has {kind} samples; save it with 8 or 16 bits per channel")
     image = _to_grey_or_rgb(image.copy_memory()).autorot()
     if image.bands > 4:
-        raise InputError(
-            f"it has {image.bands} channels, and only grey, RGB and CMYK with one alpha are supported"
-        )
+        raise InputError(f"it has {image.bands} channels, and only grey, RGB and CMYK with one alpha are supported")
     names = [name for name in image.get_fields() if _METADATA.fullmatch(name)]
     metadata = {name: (image.get_typeof(name), image.get(name)) for name in names}
     pixels = image.numpy().reshape(image.height, image.width, image.bands)
@@ -121,8 +104,7 @@ def _from_vips(image: pyvips.Image) -> Picture:
 
 def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
     if image.interpretation == "cmyk":
-        depth = 16 if image.format == "ushort" else 8
-        return image.icc_transform("srgb", embedded=True, input_profile="cmyk", depth=depth)
+        return cmyk.to_srgb(image)
     if image.interpretation in ("lab", "labs", "labq"):
         return image.colourspace("rgb16" if image.interpretation == "labs" else "srgb")
     return image

@@ -8,6 +8,7 @@ import pyvips
 
 from sr_keras.errors import InputError, UsageError
 from sr_keras.files import atomic
+from sr_keras.images import segments
 from sr_keras.images.finding import FORMATS
 from sr_keras.images.reading import Picture
 
@@ -55,20 +56,20 @@ def write(path: Path, picture: Picture) -> None:
     name, pixels = format_of(path), picture.pixels
     if pixels.shape[2] in (2, 4) and not _FORMATS[name].alpha:
         pixels = pixels[..., :-1]
-    with atomic(path) as draft, draft.open("wb") as file:
+    with atomic(path) as draft, draft.open("wb+") as file:
         if name == "BMP":
             from sr_keras.images.pillow import to_pillow
 
             to_pillow(pixels).save(file, "BMP", dpi=[value * 25.4 for value in picture.pixels_per_mm])
             return
-        options = _FORMATS[name].options | (
-            {"bigtiff": True} if name == "TIFF" and pixels.nbytes > 2**31 else {}
-        )
+        options = _FORMATS[name].options | ({"bigtiff": True} if name == "TIFF" and pixels.nbytes > 2**31 else {})
         save = getattr(_to_vips(pixels, picture), f"{name.lower()}save_target")
         try:
             save(pyvips.Target.new_to_descriptor(file.fileno()), **options)
         except pyvips.Error as error:
             raise OSError(f"{path}: could not be written ({' '.join(error.detail.split())})") from None
+        if picture.segments.get(name):
+            segments.insert(file, name, picture.segments[name])
 
 
 def _to_vips(pixels: np.ndarray, picture: Picture) -> pyvips.Image:
@@ -77,9 +78,7 @@ def _to_vips(pixels: np.ndarray, picture: Picture) -> pyvips.Image:
     data = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8).data
     image = pyvips.Image.new_from_memory(data, width, height, channels, "ushort" if deep else "uchar")
     interpretation = [["b-w", "srgb"], ["grey16", "rgb16"]][deep][colour]
-    image = image.copy(
-        interpretation=interpretation, xres=picture.pixels_per_mm[0], yres=picture.pixels_per_mm[1]
-    )
+    image = image.copy(interpretation=interpretation, xres=picture.pixels_per_mm[0], yres=picture.pixels_per_mm[1])
     for name, (kind, value) in picture.metadata.items():
         image.set_type(kind, name, value)
     return image

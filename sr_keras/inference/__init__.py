@@ -45,9 +45,7 @@ def upscale(
 
         return upscale_path(Path(image), upscaler, output, overwrite=overwrite)
     if output is not None:
-        raise UsageError(
-            "`output` is for files and folders; an array or a PIL image is returned, not written."
-        )
+        raise UsageError("`output` is for files and folders; an array or a PIL image is returned, not written.")
     if hasattr(image, "getbands"):
         from sr_keras.images.pillow import from_pillow, to_pillow
 

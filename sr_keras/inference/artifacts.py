@@ -87,9 +87,7 @@ class SavedModel(Artifact):
             called = [f.name for value in node.attr.values() for f in (value.func, *value.list.func)]
             nodes += [inner for name in called if name in functions for inner in functions.pop(name).node_def]
             stateful = op_def_registry.get(node.op).is_stateful and node.op != "StatefulPartitionedCall"
-            if stateful or any(
-                word in node.op for word in ("File", "PyFunc", "Debug", "Dataset", "Immutable")
-            ):
+            if stateful or any(word in node.op for word in ("File", "PyFunc", "Debug", "Dataset", "Immutable")):
                 raise ValueError(f"it uses {node.op}")
         with tf.Graph().as_default() as imported:
             tf.import_graph_def(graph, name="")

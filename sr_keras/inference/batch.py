@@ -14,9 +14,7 @@ from sr_keras.inference.pixels import Upscaler
 from sr_keras.inference.tiling import Progress
 
 logger = logging.getLogger("sr_keras")
-_OVERLAP_BYTES = (
-    2**26
-)  # A larger result is written before the next is made, to keep within the memory budget.
+_OVERLAP_BYTES = 2**26  # A larger result is written before the next is made, to keep within the memory budget.
 
 
 class Outcome(NamedTuple):
@@ -36,9 +34,7 @@ def run_jobs(
             continue
         progress(1)
         if job.source.exists() and job.source.stat().st_mtime > job.target.stat().st_ctime:
-            yield Outcome(
-                job, InputError(f"{job.source} has changed since {job.target} was made; pass --overwrite")
-            )
+            yield Outcome(job, InputError(f"{job.source} has changed since {job.target} was made; pass --overwrite"))
         else:
             logger.warning("Skipped %s: %s exists", job.source, job.target)
             yield Outcome(job, skipped=True)
@@ -89,8 +85,6 @@ def upscale_path(path: Path, upscaler: Upscaler, output: naming.Output, *, overw
     """The output file or folder. If some files fail, raises `InputError` after the others are done."""
     tag = naming.label(upscaler)
     jobs = naming.plan_jobs([path], output, tag, overwrite=overwrite)
-    if errors := [
-        str(outcome.error) for outcome in run_jobs(jobs, upscaler, overwrite=overwrite) if outcome.error
-    ]:
+    if errors := [str(outcome.error) for outcome in run_jobs(jobs, upscaler, overwrite=overwrite) if outcome.error]:
         raise InputError("\n".join(errors))
     return (Path(output) if output else naming.folder_output(path, tag)) if path.is_dir() else jobs[0].target

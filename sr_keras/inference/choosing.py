@@ -19,9 +19,7 @@ from sr_keras.inference.runtime import Bicubic, Runtime
 if TYPE_CHECKING:
     from sr_keras.models import Network
 
-_by_network: weakref.WeakKeyDictionary[Any, tuple[list[np.ndarray], dict[Any, Runtime]]] = (
-    weakref.WeakKeyDictionary()
-)
+_by_network: weakref.WeakKeyDictionary[Any, tuple[list[np.ndarray], dict[Any, Runtime]]] = weakref.WeakKeyDictionary()
 
 
 def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | None) -> Runtime:

@@ -21,9 +21,7 @@ from sr_keras.models.network import weight_name
 from sr_keras.models.program import IMAGE, Program
 
 HEADROOM = np.float32(1.1)  # For images harsher than those that calibrated the ranges.
-Range = tuple[
-    np.ndarray, np.ndarray
-]  # The least and the greatest value of each channel, with 0 between them.
+Range = tuple[np.ndarray, np.ndarray]  # The least and the greatest value of each channel, with 0 between them.
 
 
 def calibrate(program: Program, images: Iterable[np.ndarray]) -> dict[str, Range]:
@@ -33,23 +31,19 @@ def calibrate(program: Program, images: Iterable[np.ndarray]) -> dict[str, Range
     def extremes(image: Tensor) -> list[Tensor]:
         values = program.run({IMAGE: image}, [program.output])
         return [
-            tf.stack([reduce(values[name], (0, 1, 2)) for reduce in (tf.reduce_min, tf.reduce_max)])
-            for name in names
+            tf.stack([reduce(values[name], (0, 1, 2)) for reduce in (tf.reduce_min, tf.reduce_max)]) for name in names
         ]
 
     function = compile_function(extremes, (), [keras.KerasTensor((1, None, None, 3))])
     seen = zip(*(function(image[None].astype("float32")) for image in images), strict=True)
     return {
-        name: (np.min(e, (0, 1), initial=0), np.max(e, (0, 1), initial=0))
-        for name, e in zip(names, seen, strict=True)
+        name: (np.min(e, (0, 1), initial=0), np.max(e, (0, 1), initial=0)) for name, e in zip(names, seen, strict=True)
     }
 
 
 def rounded(values: Tensor, low: Any, high: Any) -> Tensor:
     """`values` on 256 levels from the least of `low` to the greatest of `high`."""
-    return tf.quantization.fake_quant_with_min_max_vars(
-        values, float(np.min(low)), max(float(np.max(high)), 1e-6)
-    )
+    return tf.quantization.fake_quant_with_min_max_vars(values, float(np.min(low)), max(float(np.max(high)), 1e-6))
 
 
 def quantize_kernel(kernel: np.ndarray, top: int = 127) -> tuple[np.ndarray, np.ndarray]:
@@ -91,10 +85,7 @@ class Int8Convolutions:
         # Each wide convolution, with the batch norm and ReLU after it that fold into it.
         self.chains = {name: self._chain(name) for name in self.steps if self._is_wide(name)}
         self.arrays = {
-            weight_name(w): w.numpy()
-            for step in self.steps.values()
-            if step.layer
-            for w in step.layer.weights
+            weight_name(w): w.numpy() for step in self.steps.values() if step.layer for w in step.layer.weights
         }
         self._absorbed = {name for chain in self.chains.values() for name in chain[1:]}
 
@@ -133,12 +124,8 @@ class Int8Convolutions:
                 kernel, bias = kernel * gain, (bias - mean) * gain + beta
         return kernel, bias, activation
 
-    def convolve(
-        self, features: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str = "same"
-    ) -> Tensor:
-        return tf.nn.bias_add(
-            tf.nn.conv2d(features, rounded_kernel(kernel, self.top), 1, padding.upper()), bias
-        )
+    def convolve(self, features: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str = "same") -> Tensor:
+        return tf.nn.bias_add(tf.nn.conv2d(features, rounded_kernel(kernel, self.top), 1, padding.upper()), bias)
 
     def convolution(self, name: str, features: Tensor) -> Tensor:
         kernel, bias, activation = self.folded(name)
@@ -159,9 +146,7 @@ class Int8Graph(Int8Convolutions):
     def __call__(self, layer: keras.Layer, *arguments: Any) -> Tensor:
         name = layer.name
         if isinstance(layer, layers.CSD) and self.steps[name].sources[0] in self.chains:
-            kernel = tf.reshape(
-                rounded_kernel(self.arrays[f"{name}/kernel"].reshape(3, 3, 1, -1)), layer.kernel.shape
-            )
+            kernel = tf.reshape(rounded_kernel(self.arrays[f"{name}/kernel"].reshape(3, 3, 1, -1)), layer.kernel.shape)
             logits = tf.nn.depthwise_conv2d(arguments[0], kernel, (1, 1, 1, 1), "SAME")
             return rounded(tf.nn.bias_add(logits, self.arrays[f"{name}/bias"]), *self.ranges[name])
         if isinstance(layer, layers.GatedResidual) and arguments[0][2:]:
@@ -169,9 +154,7 @@ class Int8Graph(Int8Convolutions):
             spans = [self.ranges[source] for source in self.steps[name].sources[2:]]
             logits = rounded(maps[0], *spans[0])
             if maps[1:]:
-                logits = rounded(
-                    logits + maps[1], -8, 8
-                )  # The sigmoid is flat beyond, to within its rounding.
+                logits = rounded(logits + maps[1], -8, 8)  # The sigmoid is flat beyond, to within its rounding.
             return features + residual * rounded(tf.sigmoid(logits), 0, 255 / 256)
         if isinstance(layer, FoldedTail):
             return self._tail(layer, arguments[0])

@@ -36,9 +36,7 @@ class KerasRuntime(StagedRuntime):
         graph = self._staged.graph(stage, dtype)
         has_core = stage is not None and CORE in self.plan.stages[stage].inputs
         variables = self._staged.lean.model.variables
-        plain, xla = (
-            compile_function(graph.function, variables, graph.inputs, xla=xla) for xla in (False, True)
-        )
+        plain, xla = (compile_function(graph.function, variables, graph.inputs, xla=xla) for xla in (False, True))
         accelerated, seen = bool(accelerators()), Counter[Any]()
         by_core: dict[tuple[int, ...], Function] = {}
 

@@ -83,9 +83,7 @@ def _names_a_file(output: str | os.PathLike[str]) -> bool:
 
 def _single_job(inputs: Sequence[Path], target: Path, *, overwrite: bool) -> Job:
     if target.suffix.lower() not in FORMATS:
-        raise UsageError(
-            f"{target}: an output must end in .png, .jpg, .webp, .tif or .bmp, or in / for a folder."
-        )
+        raise UsageError(f"{target}: an output must end in .png, .jpg, .webp, .tif or .bmp, or in / for a folder.")
     if len(inputs) > 1 or inputs[0].is_dir():
         raise UsageError(f"{target} is one file, and there are several inputs. Name a folder instead.")
     if target.exists() and target.samefile(inputs[0]):
@@ -106,6 +104,4 @@ def _checked(jobs: list[Job], *, overwrite: bool) -> list[Job]:
         if overwrite and target.resolve() in sources:
             raise UsageError(f"{job.target} is also an input, which is never overwritten. Choose another -o.")
     # An earlier run's outputs may lie among the inputs; they are not enlarged again.
-    return [
-        job for job in by_target.values() if job.source.parent.resolve() / job.source.name not in by_target
-    ]
+    return [job for job in by_target.values() if job.source.parent.resolve() / job.source.name not in by_target]

@@ -102,9 +102,7 @@ class OpenVinoRuntime(StagedRuntime):
 
     def _compile(self, stage: int | None, dtype: str) -> Function:
         ov = _openvino()
-        blob = self._cache.get(
-            f"{'whole' if stage is None else stage}-{dtype}", lambda: self._convert(stage, dtype)
-        )
+        blob = self._cache.get(f"{'whole' if stage is None else stage}-{dtype}", lambda: self._convert(stage, dtype))
         compiled = _core().import_model(blob, "CPU", {"INFERENCE_PRECISION_HINT": self._float})
         requests = [compiled.create_infer_request()] if stage is None else []
 
@@ -113,13 +111,10 @@ class OpenVinoRuntime(StagedRuntime):
                 request = requests[0] if requests else compiled.create_infer_request()
                 arrays = tuple(np.require(array, requirements="CW") for array in arrays)
                 for index, (port, array) in enumerate(zip(compiled.inputs, arrays, strict=True)):
-                    request.set_input_tensor(
-                        index, ov.Tensor(array, ov.Shape(array.shape), port.element_type)
-                    )
+                    request.set_input_tensor(index, ov.Tensor(array, ov.Shape(array.shape), port.element_type))
                 # New output tensors each time: they are kept, and this spares copying them.
                 outputs = [
-                    ov.Tensor(port.element_type, port.partial_shape.get_min_shape())
-                    for port in compiled.outputs
+                    ov.Tensor(port.element_type, port.partial_shape.get_min_shape()) for port in compiled.outputs
                 ]
                 for index, tensor in enumerate(outputs):
                     request.set_output_tensor(index, tensor)

@@ -37,7 +37,7 @@ class Upscaler:
         runtime, allowance = self.runtime(pixels.dtype), memory.Allowance(memory.budget(self.max_memory))
         (height, width, channels), scale = pixels.shape, runtime.scale
         colour, alpha = split_alpha(pixels)
-        unit = resize.peak(pixels.dtype) // 255
+        unit = _unit(colour)
         if pixels.dtype != np.uint8 or self.self_ensemble:
             colour = colour / np.float32(unit)
         rgb = np.broadcast_to(colour, (height, width, 3))
@@ -49,11 +49,7 @@ class Upscaler:
         else:
             blocks = runtime.blocks(rgb, allowance.left, progress)
         for top, left, block in blocks:
-            if (
-                block.shape == large.shape
-                and block.dtype == large.dtype == np.uint8
-                and block.flags.writeable
-            ):
+            if block.shape == large.shape and block.dtype == large.dtype == np.uint8 and block.flags.carray:
                 large = block
                 continue
             if colour.shape[2] == 1:
@@ -65,16 +61,21 @@ class Upscaler:
         return large
 
 
-def _ensemble(
-    runtime: Runtime, rgb: np.ndarray, allowance: memory.Allowance, progress: Progress
-) -> Iterator[Block]:
+def _unit(colour: np.ndarray) -> float:
+    """How many of the image's own steps the network takes for one of its 255 levels.
+
+    A dark 16-bit image is brightened by a power of two, and darkened again afterwards. Its detail would otherwise
+    lie within a level or two, where the network sees only noise.
+    """
+    return 257 / 2 ** min(16 - int(colour.max()).bit_length(), 8) if colour.dtype == np.uint16 else 1
+
+
+def _ensemble(runtime: Runtime, rgb: np.ndarray, allowance: memory.Allowance, progress: Progress) -> Iterator[Block]:
     """The mean over the eight flips and turns, before rounding."""
     total = allowance.zeros((len(rgb) * runtime.scale, rgb.shape[1] * runtime.scale, 3), np.float32)
     for turn in range(8):
         view = resize.oriented(total, turn)
-        for top, left, block in runtime.blocks(
-            resize.oriented(rgb, turn), allowance.left, lambda s: progress(s / 8)
-        ):
+        for top, left, block in runtime.blocks(resize.oriented(rgb, turn), allowance.left, lambda s: progress(s / 8)):
             view[top : top + block.shape[0], left : left + block.shape[1]] += block
     for top in range(0, len(total), _BAND):
         yield top, 0, total[top : top + _BAND] / 8
@@ -84,7 +85,5 @@ def _enlarge_alpha(alpha: np.ndarray, scale: int, out: np.ndarray) -> None:
     """Bicubic, whose weights sum to 1, so that what is opaque stays opaque."""
     for top in range(0, len(alpha), _BAND):
         lead = min(top, 2)
-        band = resize.enlarge(alpha[top - lead : top + _BAND + 2], scale)[
-            lead * scale : (lead + _BAND) * scale
-        ]
+        band = resize.enlarge(alpha[top - lead : top + _BAND + 2], scale)[lead * scale : (lead + _BAND) * scale]
         out[top * scale : (top + _BAND) * scale] = resize.to_pixels(band, out.dtype)

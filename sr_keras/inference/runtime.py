@@ -46,7 +46,7 @@ class StagedRuntime(Runtime):
     def _compile(self, stage: int | None, dtype: str) -> Function:
         """The function of `staging.Staged.graph`."""
 
-    def _release(self) -> None:  # noqa: B027
+    def _release(self) -> None:
         """Frees the working memory of the functions that have run."""
 
     def _function(self, stage: int | None, dtype: str) -> Function:
@@ -57,6 +57,15 @@ class StagedRuntime(Runtime):
         return self._functions[stage, dtype]
 
     def blocks(self, image: np.ndarray, memory: int, progress: Progress) -> Iterator[Block]:
+        margin = self.plan.margin
+        (height, width), border = np.multiply(image.shape[:2], self.scale), margin * self.scale
+        framed = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "edge") if margin else image
+        for top, left, block in self._blocks(framed, memory, progress):
+            top, left = top - border, left - border
+            block = block[max(-top, 0) : max(height - top, 0), max(-left, 0) : max(width - left, 0)]
+            yield max(top, 0), max(left, 0), block
+
+    def _blocks(self, image: np.ndarray, memory: int, progress: Progress) -> Iterator[Block]:
         plan, dtype = self.plan, image.dtype.name
         per_pixel = plan.working_values * (2 if self.precision in ("bfloat16", "float16") else 4)
         pixels = image.shape[0] * image.shape[1]

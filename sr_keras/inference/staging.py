@@ -43,6 +43,7 @@ class Staged:
         local = any(isinstance(step.layer, layers.LocalVariancePooling) for step in steps.values())
         self.plan = Plan(
             scale=lean.scale,
+            margin=lean.margin,
             stages=stages,
             zooms={name: float(steps[name].zoom) for stage in stages[:-1] for name in stage.outputs},
             halo=math.ceil(halo / alignment) * alignment,

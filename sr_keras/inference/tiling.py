@@ -38,9 +38,7 @@ def spans(size: int, side: int, plan: Plan) -> list[Span]:
     """Cuts `size` into cores of about equal length, none longer than `side` rounded up to the alignment."""
     step = math.ceil(size / math.ceil(size / side) / plan.alignment) * plan.alignment
     cores = [(start, min(start + step, size)) for start in range(0, size, step)]
-    return [
-        Span(start, stop, max(start - plan.halo, 0), min(stop + plan.halo, size)) for start, stop in cores
-    ]
+    return [Span(start, stop, max(start - plan.halo, 0), min(stop + plan.halo, size)) for start, stop in cores]
 
 
 class Sweep:
@@ -64,9 +62,7 @@ class Sweep:
                     down, across = self._rows[row], self._columns[column]
                     results = function(*(self._input(name, row, column) for name in stage.inputs))
                     if stage is stages[-1]:
-                        (top, bottom), (left, right) = (
-                            np.multiply(span.core(), scale) for span in (down, across)
-                        )
+                        (top, bottom), (left, right) = (np.multiply(span.core(), scale) for span in (down, across))
                         yield down.start * scale, across.start * scale, results[0][0, top:bottom, left:right]
                     else:
                         if index == position == 0:
@@ -89,15 +85,11 @@ class Sweep:
         """The positions that the tile pooled. The pooled feature is the stage's last."""
         zoom, shape = self._plan.zooms[stage.outputs[-1]], results[len(stage.outputs) - 1].shape
         cores = (span.core() for span in (down, across))
-        return math.prod(
-            min(int(b * zoom), n) - int(a * zoom) for (a, b), n in zip(cores, shape[1:], strict=False)
-        )
+        return math.prod(min(int(b * zoom), n) - int(a * zoom) for (a, b), n in zip(cores, shape[1:], strict=False))
 
     def _check_room(self, stage: Stage, results: Sequence[np.ndarray], down: Span, across: Span) -> None:
         def pixels(rows: Sequence[Span], columns: Sequence[Span]) -> int:
-            return math.prod(
-                sum(span.outer_stop - span.outer_start for span in axis) for axis in (rows, columns)
-            )
+            return math.prod(sum(span.outer_stop - span.outer_start for span in axis) for axis in (rows, columns))
 
         first = sum(features.nbytes for features in results[: len(stage.outputs)])
         # No later stage carries much more than twice what the first does, while two rows of tiles overlap.
@@ -107,9 +99,7 @@ class Sweep:
     def _input(self, name: str, row: int, column: int) -> np.ndarray:
         down, across = self._rows[row], self._columns[column]
         if name == IMAGE:
-            return self._image[
-                None, down.outer_start : down.outer_stop, across.outer_start : across.outer_stop
-            ]
+            return self._image[None, down.outer_start : down.outer_stop, across.outer_start : across.outer_stop]
         if name == CORE:
             return np.array([*down.core(), *across.core()], np.int32)
         if name in self._statistics:

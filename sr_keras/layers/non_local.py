@@ -44,9 +44,7 @@ class _Axis(NamedTuple):
         return ops.concatenate([take(tiles, 1, start + i, count) for i in range(self.span)], axis=2)
 
 
-def _in_bands(
-    attend: Callable[..., Tensor], queries: Tensor, context: list[Tensor], down: _Axis, bands: int
-) -> Tensor:
+def _in_bands(attend: Callable[..., Tensor], queries: Tensor, context: list[Tensor], down: _Axis, bands: int) -> Tensor:
     """`attend` on `bands` groups of tile rows, without a loop. Where the size is not known, some may be empty."""
     batch, parts = ops.shape(queries)[0], []
     bands = min(bands, down.count) if isinstance(down.count, int) else bands
@@ -78,9 +76,7 @@ class NonLocal(keras.layers.Layer):
 
     def build(self, shape: Shape) -> None:
         channels, self.depth = shape[-1], max(shape[-1] // 4, 1)
-        self.qkv_kernel = self.add_weight(
-            (1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel"
-        )
+        self.qkv_kernel = self.add_weight((1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel")
         self.qkv_bias = self.add_weight((3 * self.depth,), "zeros", name="qkv_bias")
         self.out_kernel = self.add_weight((1, 1, self.depth, channels), "zeros", name="out_kernel")
         self.out_bias = self.add_weight((channels,), "zeros", name="out_bias")
@@ -90,17 +86,13 @@ class NonLocal(keras.layers.Layer):
             """q, k or v, with a constant channel added for each of `extra`."""
             own = slice(part * self.depth, (part + 1) * self.depth)
             # Not `ops.pad`: oneDNN takes a padded kernel for a padded image, and aborts.
-            kernel = ops.concatenate(
-                [self.qkv_kernel[..., own], 0 * self.qkv_kernel[..., : len(extra)]], axis=-1
-            )
+            kernel = ops.concatenate([self.qkv_kernel[..., own], 0 * self.qkv_kernel[..., : len(extra)]], axis=-1)
             bias = ops.concatenate([ops.cast(self.qkv_bias[own], "float32"), np.array(extra, "float32")])
             return ops.cast(ops.conv(features, kernel), "float32") + bias
 
         # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
         # so the product itself masks what lies outside the image.
-        attended = ops.cast(
-            self._attend(project(0, [MASKED]), project(1, [0]), project(2, [])), self.compute_dtype
-        )
+        attended = ops.cast(self._attend(project(0, [MASKED]), project(1, [0]), project(2, [])), self.compute_dtype)
         return features + (ops.conv(attended, self.out_kernel) + self.out_bias)
 
     def _cut(self, size: Any) -> _Axis:
@@ -143,9 +135,7 @@ class NonLocal(keras.layers.Layer):
 
         def tiles(row: Tensor, depth: int, *, keys: bool) -> Tensor:
             """`(n, tiles, positions, depth)`, positions running down each column first."""
-            height, length = (
-                (down.keys, across.count + across.span - 1) if keys else (down.tile, across.count)
-            )
+            height, length = (down.keys, across.count + across.span - 1) if keys else (down.tile, across.count)
             columns = ops.swapaxes(ops.reshape(row, (count, height, length * across.tile, depth)), 1, 2)
             grouped = ops.reshape(columns, (count, length, across.tile * height, depth))
             return across.windows(grouped) if keys else grouped

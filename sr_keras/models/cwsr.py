@@ -68,16 +68,12 @@ class CWSR(Network):
                 dtype=dtype,
                 name=name,
             )(features)
-            norm = keras.layers.BatchNormalization(
-                momentum=0.9, epsilon=1e-5, dtype=dtype, name=f"{name}_norm"
-            )
+            norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, dtype=dtype, name=f"{name}_norm")
             return keras.layers.ReLU(dtype=dtype, name=f"{name}_relu")(norm(features))
 
         def correct(image: Tensor, features: Tensor, name: str) -> Tensor:
             """Adding bands to the input's and inverting is the same as adding their inverse to the input."""
-            conv = keras.layers.Conv2D(
-                4, 3, padding="same", kernel_initializer="zeros", dtype=dtype, name=name
-            )
+            conv = keras.layers.Conv2D(4, 3, padding="same", kernel_initializer="zeros", dtype=dtype, name=name)
             correction = layers.HaarIDWT(dtype="float32", name=f"{name}_idwt")(conv(features))
             return layers.AddLuma(name=f"{name}_image")(image, correction)
 
@@ -105,8 +101,8 @@ class CWSR(Network):
         deep, shallow = correct(enlarged, features, "cnn18"), correct(enlarged, skips[1], "shallow")
         high_res = _KeepShallow(name="high_res")(deep, shallow)
 
-        arguments = {"scale": scale, "levels": levels, "soca": soca, "non_local": non_local}
-        arguments["trained_scales"] = tuple(trained_scales)  # type: ignore[assignment]
+        arguments: dict[str, Any] = {"scale": scale, "levels": levels, "soca": soca, "non_local": non_local}
+        arguments["trained_scales"] = tuple(trained_scales)
         super().__init__(low_res, high_res, arguments, name=name, dtype=dtype)
         self._use_own_loss(False)
 

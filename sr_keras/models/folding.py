@@ -29,14 +29,10 @@ def fold_tail(network: MAMNet) -> tuple[np.ndarray, np.ndarray]:
     slopes = np.zeros((3, 3, outputs, 5 * scale, 5 * scale, 3), "float32")
     for down, across in np.ndindex(3, 3):
         top, left = 2 * down * scale, 2 * across * scale
-        slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(
-            -1, scale, scale, 3
-        )
+        slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(-1, scale, scale, 3)
     slopes = slopes.reshape(9 * outputs, 5 * scale, 5 * scale, 3)
     biases = np.zeros(len(slopes))
-    for name, step in reversed(
-        [*((f"up{i}", step) for i, step in enumerate(upsampling_steps(scale))), ("tail", 1)]
-    ):
+    for name, step in reversed([*((f"up{i}", step) for i, step in enumerate(upsampling_steps(scale))), ("tail", 1)]):
         count, side = len(slopes), slopes.shape[1] // step
         slopes = slopes.reshape(count, side, step, side, -1).swapaxes(2, 3).reshape(count, side, side, -1)
         kernel = arrays[f"{name}/kernel"]
@@ -74,9 +70,7 @@ def _join(first: Tensor, middle: Tensor, last: Tensor, axis: int) -> Tensor:
         return first + last - middle if size == 1 else ops.concatenate([first, *inner, last], axis)
     lone = ops.cast(ops.equal(size, 1), "int32")
     first = first + ops.cast(lone, first.dtype) * (last - take(middle, axis, 0, 1))
-    return ops.concatenate(
-        [first, take(middle, axis, 1, size - 2 + lone), take(last, axis, 0, 1 - lone)], axis
-    )
+    return ops.concatenate([first, take(middle, axis, 1, size - 2 + lone), take(last, axis, 0, 1 - lone)], axis)
 
 
 class FoldedTail(keras.layers.Layer):
@@ -101,17 +95,13 @@ class FoldedTail(keras.layers.Layer):
             if down == across == MIDDLE:
                 return convolve(strip, kernel, bias, "same")
             if MIDDLE in (down, across):
-                strip = ops.pad(
-                    strip, [(0, 0), *((2, 2) if p == MIDDLE else (0, 0) for p in (down, across)), (0, 0)]
-                )
+                strip = ops.pad(strip, [(0, 0), *((2, 2) if p == MIDDLE else (0, 0) for p in (down, across)), (0, 0)])
             return convolve(strip, kernel, bias, "valid")
 
         columns = []
         for across in (FIRST, MIDDLE, LAST):
             column = _strip(features, 2, across)
-            first, middle, last = (
-                piece(_strip(column, 1, down), down, across) for down in (FIRST, MIDDLE, LAST)
-            )
+            first, middle, last = (piece(_strip(column, 1, down), down, across) for down in (FIRST, MIDDLE, LAST))
             columns.append(_join(first, middle, last, axis=1))
         return _join(columns[0], columns[1], columns[2], axis=2)
 

@@ -1,5 +1,6 @@
 """Each network's faster equivalent for inference, made of the same layers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
@@ -7,7 +8,8 @@ from keras import ops
 
 from sr_keras.errors import UsageError
 from sr_keras.hardware import policy
-from sr_keras.layers.base import Tensor
+from sr_keras.layers.base import Tensor, take
+from sr_keras.layers.margin import repeat_edges
 from sr_keras.models import MAMNet, Network
 from sr_keras.models.folding import FoldedTail, packed_mean
 
@@ -20,6 +22,7 @@ class Lean(NamedTuple):
     model: keras.Model
     block: int
     scale: int
+    margin: int = 0  # `model` leaves adding and cropping the network's margin to its caller.
 
     def finish(self, packed: Tensor, dtype: str = "float32") -> Tensor:
         """`model`'s output as an unclipped float32 image, or rounded to uint8."""
@@ -27,20 +30,24 @@ class Lean(NamedTuple):
             packed = ops.cast(ops.clip(packed + 0.5, 0, 255), "uint8")
         return ops.depth_to_space(packed, self.block) if self.block > 1 else packed
 
-    def __call__(self, low_res: Tensor, dtype: str = "float32") -> Tensor:
-        return self.finish(self.model(low_res), dtype)
+    def __call__(
+        self, low_res: Tensor, dtype: str = "float32", run: Callable[[Tensor], Tensor] | None = None
+    ) -> Tensor:
+        """The whole network. `run` can stand in for `model`."""
+        packed = (run or self.model)(repeat_edges(low_res, self.margin, self.margin))
+        for axis in (1, 2) if self.margin else ():
+            packed = take(packed, axis, self.margin, ops.shape(low_res)[axis])
+        return self.finish(packed, dtype)
 
 
 def lean(network: Network, precision: str = "float32", pooling: str | None = None) -> Lean:
     """A copy of `network` with MAMNet's tail folded, or without CWSR's shallow output and attention loop."""
     dtype = policy(precision)
     if isinstance(network, MAMNet):
-        copy = network.rebuilt(dtype=dtype, pooling=pooling or network.arguments["pooling"])
+        copy = network.rebuilt(dtype=dtype, margin=0, pooling=pooling or network.arguments["pooling"])
         packed = FoldedTail(network, dtype=dtype, name="tail")(copy.get_layer("skip").output)
-        output = keras.layers.Rescaling(1.0, packed_mean(network.scale), dtype="float32", name="packed")(
-            packed
-        )
-        return Lean(keras.Model(copy.input, output), network.scale, network.scale)
+        output = keras.layers.Rescaling(1.0, packed_mean(network.scale), dtype="float32", name="packed")(packed)
+        return Lean(keras.Model(copy.input, output), network.scale, network.scale, network.arguments["margin"])
     if pooling == "local":
         raise UsageError("Local pooling is for MAMNet; CWSR pools over the whole image.")
     other = network.rebuilt(dtype=dtype)

@@ -26,6 +26,8 @@ class MAMNet(Network):
         statistic: What CSI and ICD see of each channel; one of `architectures.STATISTICS`.
         variant: A comparison from the paper's Tables 1-3 in place of the gate; see `architectures.VARIANTS`.
         pooling: "global" as published, or "local" for the variance in a sliding window.
+        margin: Repeats the input's edges by this many pixels, and crops them off the output. The paper has none,
+            and its zero padding leaves the corner pixels of a saturated image several levels off.
         dtype: A Keras dtype policy; by default the global one.
     """
 
@@ -41,6 +43,7 @@ class MAMNet(Network):
         statistic: str = "standardized",
         variant: str | None = None,
         pooling: str = "global",
+        margin: int = 0,
         dtype: str | None = None,
         name: str = "mamnet",
     ) -> None:
@@ -56,21 +59,29 @@ class MAMNet(Network):
             return conv(name, kernel_initializer=keras.initializers.VarianceScaling(1e-4 / blocks), **kwargs)
 
         low_res = keras.Input((None, None, 3), dtype="float32", name="low_res")
-        features = shallow = conv("head")(_shift([-mean for mean in RGB_MEAN], "centre")(low_res))
+        framed = layers.RepeatEdges(margin, name="margin")(low_res) if margin else low_res
+        features = shallow = conv("head")(_shift([-mean for mean in RGB_MEAN], "centre")(framed))
         for block in (f"b{i}" for i in range(blocks)):
             residual = small_conv(f"{block}_conv2")(small_conv(f"{block}_conv1", activation="relu")(features))
-            maps = _channel_maps(residual, gate, pooling, block) + _spatial_maps(
-                residual, gate, conv, dtype, block
-            )
+            maps = _channel_maps(residual, gate, pooling, block) + _spatial_maps(residual, gate, conv, dtype, block)
             features = layers.GatedResidual(dtype=dtype, name=f"{block}_gate")([features, residual, *maps])
         features = keras.layers.Add(dtype=dtype, name="skip")([small_conv("body")(features), shallow])
         for i, step in enumerate(upsampling_steps(scale)):
             features = conv(f"up{i}", filters * step**2)(features)
             features = layers.DepthToSpace(step, dtype=dtype, name=f"shuffle{i}")(features)
         high_res = _shift(list(RGB_MEAN), "high_res")(conv("tail", 3)(features))
+        if margin:
+            high_res = keras.layers.Cropping2D(margin * scale, dtype="float32", name="crop")(high_res)
 
-        arguments = {"scale": scale, "blocks": blocks, "filters": filters, "csi": csi, "icd": icd, "csd": csd}
-        arguments |= {"statistic": statistic, "variant": variant, "pooling": pooling}  # type: ignore[dict-item]
+        arguments: dict[str, Any] = {"scale": scale, "blocks": blocks, "filters": filters, "margin": margin}
+        arguments |= {
+            "csi": csi,
+            "icd": icd,
+            "csd": csd,
+            "statistic": statistic,
+            "variant": variant,
+            "pooling": pooling,
+        }
         super().__init__(low_res, high_res, arguments, name=name, dtype=dtype)
 
 
@@ -91,9 +102,7 @@ def _choose_gate(gate: Gate, variant: str | None, pooling: str) -> Gate:
     if variant is not None:
         check_choice("variant", variant, VARIANTS)
         if gate != Gate(True, True, "csd"):
-            raise UsageError(
-                "`variant` replaces the whole gate; leave out `csi`, `icd`, `csd` and `statistic`."
-            )
+            raise UsageError("`variant` replaces the whole gate; leave out `csi`, `icd`, `csd` and `statistic`.")
         gate = VARIANTS[variant]
     if pooling == "local" and gate.statistic not in ("standardized", "variance"):
         raise UsageError(f"Local pooling is a sliding variance, and this model pools the {gate.statistic}.")
@@ -125,9 +134,7 @@ def _spatial_maps(
     if gate.spatial == "csd":
         return [layers.CSD(dtype=dtype, name=f"{block}_csd")(residual)]
     if gate.spatial == "cbam":
-        return [
-            conv(f"{block}_cbam", 1, 7)(layers.ChannelMeanMax(dtype=dtype, name=f"{block}_pool")(residual))
-        ]
+        return [conv(f"{block}_cbam", 1, 7)(layers.ChannelMeanMax(dtype=dtype, name=f"{block}_pool")(residual))]
     if gate.spatial == "csar":
         hidden = conv(f"{block}_csar1", 2 * residual.shape[-1], 1, activation="relu")(residual)
         return [conv(f"{block}_csar2", 1, 1)(hidden)]

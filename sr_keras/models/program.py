@@ -58,9 +58,7 @@ class Program:
                 needed.update(self.steps[name].sources)
         return [name for name in self.steps if name in needed - given]
 
-    def run(
-        self, known: dict[str, Tensor], wanted: Iterable[str], call: Call = plain_call
-    ) -> dict[str, Tensor]:
+    def run(self, known: dict[str, Tensor], wanted: Iterable[str], call: Call = plain_call) -> dict[str, Tensor]:
         """`known` with every value on the way to `wanted` added."""
         values = dict(known)
         for name in self.needed(wanted, known):

@@ -28,20 +28,14 @@ class Devices:
 
     def check_batch(self, batch_size: int) -> None:
         if batch_size % len(self.names):
-            raise UsageError(
-                f"The batch size must be a multiple of the {len(self.names)} devices, got {batch_size}."
-            )
+            raise UsageError(f"The batch size must be a multiple of the {len(self.names)} devices, got {batch_size}.")
 
     def scope(self) -> AbstractContextManager:
         """The context in which to build, compile and fit the model."""
         if self._jax:
             several = len(self.names) > 1
             # Each process slices its own share of a batch; Keras's sharding would double the global batch.
-            return (
-                keras.distribution.DataParallel(auto_shard_dataset=False).scope()
-                if several
-                else nullcontext()
-            )
+            return keras.distribution.DataParallel(auto_shard_dataset=False).scope() if several else nullcontext()
         import tensorflow as tf
 
         return tf.distribute.MirroredStrategy(self.names).scope() if len(self.names) > 1 else nullcontext()

@@ -45,9 +45,7 @@ class RunFolder:
             return json.loads(json.dumps({**values, **values.get("network", {}), "network": None}))
 
         old, new = flat(stored), flat(settings)
-        changed = [
-            f"{name} was {old.get(name)} and is now {new[name]}" for name in new if old.get(name) != new[name]
-        ]
+        changed = [f"{name} was {old.get(name)} and is now {new[name]}" for name in new if old.get(name) != new[name]]
         if changed:
             raise UsageError(
                 f"{self.path} holds a run with other settings: {'; '.join(changed)}. "

@@ -26,9 +26,7 @@ class Logs:
         if self._table.exists():
             lines = self._table.read_bytes().splitlines(keepends=True)
             whole = [line for line in lines if line.endswith(b"\n")]
-            rows = [
-                line for line in whole[1:] if (first := line.split(b",")[0]).isdigit() and int(first) <= step
-            ]
+            rows = [line for line in whole[1:] if (first := line.split(b",")[0]).isdigit() and int(first) <= step]
             with atomic(self._table) as draft:
                 draft.write_bytes(b"".join(whole[:1] + rows))
 
@@ -40,9 +38,7 @@ class Logs:
             table.writerow([step, *(f"{value:.6g}" for value in values.values())])
         png = io.BytesIO()
         to_pillow(sample).save(png, "PNG", compress_level=1)
-        picture = Summary.Image(
-            height=sample.shape[0], width=sample.shape[1], encoded_image_string=png.getvalue()
-        )
+        picture = Summary.Image(height=sample.shape[0], width=sample.shape[1], encoded_image_string=png.getvalue())
         entries = [Summary.Value(tag=name, simple_value=value) for name, value in values.items()]
         entries.append(Summary.Value(tag="bicubic, model, truth", image=picture))
         self._event(step=step, summary=Summary(value=entries))

@@ -91,9 +91,7 @@ class Monitor(keras.callbacks.Callback):
 
     def _checkpoint(self, logs: dict[str, float], speed: float) -> None:
         network = self.model  # Syncs the state on JAX.
-        if hasattr(network.optimizer, "dropped") and network.optimizer.dropped.numpy() >= min(
-            PATIENCE, self.step + 1
-        ):
+        if hasattr(network.optimizer, "dropped") and network.optimizer.dropped.numpy() >= min(PATIENCE, self.step + 1):
             raise self._divergence("its gradients are not finite")
         if not all(np.isfinite(weight.numpy()).all() for weight in network.weights):
             raise self._divergence("its weights are not finite")
@@ -108,12 +106,8 @@ class Monitor(keras.callbacks.Callback):
         self._due = time.monotonic() - self._started + self._interval
         (self._due,) = self._devices.agree(self._due)
         if self._bar.disable and self._devices.worker == 0:
-            left = (
-                self._budget - self.seconds if self._budget else (self._total - self.step) / max(speed, 1e-9)
-            )
-            print(
-                f"{self._status(logs['loss'], speed)}, {tqdm.format_interval(max(left, 0))} left", flush=True
-            )
+            left = self._budget - self.seconds if self._budget else (self._total - self.step) / max(speed, 1e-9)
+            print(f"{self._status(logs['loss'], speed)}, {tqdm.format_interval(max(left, 0))} left", flush=True)
 
     def _divergence(self, cause: str) -> RunError:
         return RunError(

@@ -55,9 +55,7 @@ class Muon(keras.optimizers.Optimizer):
         self._options = {"decay": decay, "max_norm": max_norm, "units": units, "loss_scale": loss_scale}
         self._decay, self._max_norm, self._units = decay, max_norm, units or {}
         self._scaling = loss_scale is not None
-        self.loss_scale = self.add_variable(
-            (), keras.initializers.Constant(loss_scale or 1), name="loss_scale"
-        )
+        self.loss_scale = self.add_variable((), keras.initializers.Constant(loss_scale or 1), name="loss_scale")
         self.dropped = self.add_variable((), name="dropped")  # Steps since the last finite gradient.
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -83,12 +81,8 @@ class Muon(keras.optimizers.Optimizer):
     def scale_loss(self, loss: Tensor) -> Tensor:
         return loss * self.loss_scale if self._scaling else loss
 
-    def _backend_update_step(
-        self, grads: list[Tensor], variables: list[keras.Variable], rate: Tensor
-    ) -> None:
-        given = {
-            self._get_variable_index(variable): grad for grad, variable in zip(grads, variables, strict=True)
-        }
+    def _backend_update_step(self, grads: list[Tensor], variables: list[keras.Variable], rate: Tensor) -> None:
+        given = {self._get_variable_index(variable): grad for grad, variable in zip(grads, variables, strict=True)}
         variables = self._trainable_variables
         grads = [given[i] if i in given else ops.zeros_like(variable) for i, variable in enumerate(variables)]
         packed = [
@@ -112,9 +106,7 @@ class Muon(keras.optimizers.Optimizer):
             self._adam_step([variables[i] for i in self._rest], packed[-1], rate, taken)
         self.assign(self.dropped, (self.dropped + 1) * (1 - taken))
         if self._scaling:
-            self.assign(
-                self.loss_scale, ops.clip(self.loss_scale * ops.where(finite, 1.0005, 0.5), 2**-10, 2**16)
-            )
+            self.assign(self.loss_scale, ops.clip(self.loss_scale * ops.where(finite, 1.0005, 0.5), 2**-10, 2**16))
 
     def _muon_step(
         self,

@@ -67,9 +67,7 @@ def compile_model(model: Network, settings: Settings, **options: Any) -> Schedul
     else:
         optimizer = keras.optimizers.Adam(schedule, epsilon=1e-8)
         loss = keras.losses.MeanAbsoluteError()
-    schedule.total = optimizer.add_variable(
-        (), keras.initializers.Constant(settings.steps or 1e9), name="total"
-    )
+    schedule.total = optimizer.add_variable((), keras.initializers.Constant(settings.steps or 1e9), name="total")
     model.compile(optimizer, loss if mamnet else None, auto_scale_loss=settings.recipe == "paper", **options)
     model.optimizer.build(model.trainable_variables)
     if mamnet:  # Building the loss now keeps `fit` from spending a batch on that.

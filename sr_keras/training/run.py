@@ -12,7 +12,7 @@ import numpy as np
 
 from sr_keras.data.pipeline import PatchSource
 from sr_keras.data.sets import Pair, identify
-from sr_keras.errors import UsageError
+from sr_keras.errors import RunError, UsageError
 from sr_keras.files import atomic, printable
 from sr_keras.hardware import fastest_dtype, policy
 from sr_keras.models import Network
@@ -79,18 +79,14 @@ def _fit(
     header, arrays = folder.last_checkpoint() or ({"step": 0, "seconds": 0.0}, {})
     step, chief = header["step"], devices.worker == 0
     if devices.agree(step, -step) != [step, -step]:
-        raise UsageError(
-            f"The processes found different checkpoints. They must all see the same {folder.path}."
-        )
+        raise UsageError(f"The processes found different checkpoints. They must all see the same {folder.path}.")
     if arrays:
         network.assign(arrays)
         print(f"Resuming from step {step}.", flush=True)
     logs = Logs(folder.path, step) if chief else None
 
     def save(step: int, seconds: float) -> None:
-        state = {
-            f"optimizer/{i}": np.array(value.numpy()) for i, value in enumerate(model.optimizer.variables)
-        }
+        state = {f"optimizer/{i}": np.array(value.numpy()) for i, value in enumerate(model.optimizer.variables)}
         arguments = network.arguments | {"scale": max(settings.scales)}
         header = {"network": settings.model, "arguments": arguments, "step": step, "seconds": seconds}
         folder.save_checkpoint(header, network.arrays() | state)
@@ -128,7 +124,12 @@ def _fit(
         )
         with _stopping_on_signals(monitor), closing(monitor):
             batches = source.stream(step, devices.worker, devices.workers)
-            model.fit(batches, steps_per_epoch=2**31 - 1, shuffle=False, verbose=0, callbacks=[monitor])
+            try:
+                model.fit(batches, steps_per_epoch=2**31 - 1, shuffle=False, verbose=0, callbacks=[monitor])
+            except Exception as error:
+                if "RESOURCE_EXHAUSTED" in str(error) or type(error).__name__ == "ResourceExhaustedError":
+                    raise RunError("The device is out of memory. Lower --batch-size or --patch-size.") from error
+                raise
     if not monitor.finished:
         raise KeyboardInterrupt(f"Stopped at step {monitor.step}. Run the same command to resume.")
 

@@ -67,6 +67,4 @@ class Settings:
         defaults["precision"] = fastest
         if self.minutes:
             del defaults["steps"]
-        return replace(
-            self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})

@@ -20,9 +20,7 @@ def first_network(settings: Settings) -> tuple[Settings, Network]:
         theirs = {"model": kind, **source.arguments}
         for name, value in {"model": settings.model or kind, **arguments}.items():
             if theirs.get(name) != value:
-                raise UsageError(
-                    f"{settings.init} has {name} = {theirs.get(name)}, so it cannot start {value}."
-                )
+                raise UsageError(f"{settings.init} has {name} = {theirs.get(name)}, so it cannot start {value}.")
         arguments, scales = source.arguments, settings.scales or [source.scale]
         settings = replace(settings, init=presets.identify(str(settings.init)))
     check_choice("model", kind, NETWORKS)
@@ -43,7 +41,5 @@ def first_network(settings: Settings) -> tuple[Settings, Network]:
     if source is not None:
         ours = network.arrays()
         fitting = {name: array for name, array in source.arrays().items() if name in ours}
-        network.assign(
-            ours | {name: array for name, array in fitting.items() if array.shape == ours[name].shape}
-        )
+        network.assign(ours | {name: array for name, array in fitting.items() if array.shape == ours[name].shape})
     return settings, network

@@ -35,12 +35,8 @@ class Validation:
     """Scores `model`'s current weights on the same degraded crops every time."""
 
     def __init__(self, model: Network, pool: Sequence[Pair], settings: Settings) -> None:
-        count = 4 * (
-            settings.batch_size or 0
-        )  # A forward pass of these needs less memory than a training step.
-        source = PatchSource(
-            pool, settings.scales, settings.patch_size or 0, count, degradation=settings.degradation
-        )
+        count = 4 * (settings.batch_size or 0)  # A forward pass of these needs less memory than a training step.
+        source = PatchSource(pool, settings.scales, settings.patch_size or 0, count, degradation=settings.degradation)
         self._low, high = map(keras.ops.convert_to_numpy, next(iter(source.stream())))
         self._high, self._scale = resize.to_pixels(high), model.scale
         self._predict = compile_function(lambda low_res: model(low_res), model.variables, model.inputs)

@@ -1,0 +1,1 @@
+"""sr-keras timed beside PyTorch. Run `python -m benchmarks --help` from the checkout."""

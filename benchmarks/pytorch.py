@@ -1,0 +1,102 @@
+"""PyTorch's contestants. Stock is eager float32; tuned is the fastest of the other modes."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from benchmarks.race import Work
+
+# All but stock are channels-last, and the compiled ones are half precision too. "graphed" adds CUDA graphs.
+MODES = ("stock", "float32", "half", "compiled", "graphed")
+
+
+def _prepare(network: str, scale: int, mode: str) -> tuple[Any, str, Any, Any]:
+    import torch
+
+    from benchmarks import peers
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cudnn.benchmark = True
+    model = peers.CWSR(scale) if network == "cwsr" else peers.MAMNet(scale, folded=network == "folded")
+    layout = torch.contiguous_format if mode == "stock" else torch.channels_last
+    return (
+        model.to(device, memory_format=layout),
+        device,
+        layout,
+        torch.bfloat16 if mode in MODES[2:] else torch.float32,
+    )
+
+
+def _forward(network: str, scale: int, mode: str) -> tuple[Any, str]:
+    """A function from uint8 `(h, w, 3)` to the same, enlarged, and its device."""
+    import torch
+
+    model, device, layout, dtype = _prepare(network, scale, mode)
+    model = model.eval().to(dtype)
+
+    def forward(pixels: torch.Tensor) -> torch.Tensor:
+        large = model(pixels.permute(2, 0, 1)[None].to(dtype).contiguous(memory_format=layout))
+        return large[0].clamp(0, 255).round().to(torch.uint8).permute(1, 2, 0).contiguous()
+
+    return torch.inference_mode()(torch.compile(forward) if mode == "compiled" else forward), device
+
+
+def upscaler(network: str, scale: int, mode: str) -> Any:
+    import torch
+
+    forward, device = _forward(network, scale, mode)
+    return lambda image: forward(torch.tensor(image, device=device)).cpu().numpy()
+
+
+def on_device(network: str, scale: int, mode: str, image: np.ndarray) -> Work:
+    """The model alone, without copying images to and from the GPU."""
+    import torch
+
+    forward, device = _forward(network, scale, mode)
+    pixels = torch.tensor(image, device=device)
+    return lambda: forward(pixels)[0, 0, 0].cpu()
+
+
+def inference(network: str, scale: int, mode: str, images: list[np.ndarray]) -> Work:
+    upscale = upscaler(network, scale, mode)
+    return lambda: [upscale(image).shape for image in images]
+
+
+def training(network: str, scale: int, mode: str, batch: int, size: int, steps: int) -> Work:
+    """A bare Adam step on a batch that is on the device already."""
+    import torch
+
+    model, device, layout, dtype = _prepare(network, scale, mode)
+    low, high = (torch.rand(batch, 3, side, side, device=device) * 255 for side in (size, size * scale))
+    low, high = low.contiguous(memory_format=layout), high.contiguous(memory_format=layout)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=mode != "stock", capturable=mode == "graphed")
+
+    def loss() -> torch.Tensor:
+        with torch.autocast(device, dtype, enabled=dtype != torch.float32):
+            return (model(low).float() - high).abs().mean()
+
+    loss = torch.compile(loss) if mode in ("compiled", "graphed") else loss
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+    if mode == "graphed":
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(3):
+                step()
+        torch.cuda.synchronize()
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            step()
+        step = graph.replay
+
+    def work() -> float:
+        start = time.perf_counter()
+        for _ in range(steps):
+            step()
+        next(model.parameters()).sum().item()
+        return (time.perf_counter() - start) / steps
+
+    return work

@@ -1,0 +1,176 @@
+"""What is timed. Each section yields rows of (work, sr-keras's figure, what it is set against)."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import artifacts, fitting, ours, pictures, pytorch
+from benchmarks.race import Result, Setup, race
+
+Row = tuple[str, str, str]
+MAMNET, CWSR = {"model": "mamnet", "scale": 2}, {"model": "cwsr", "scale": 2}
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def versus(work: str, ours: Result, peers: dict[str, Result]) -> Row:
+    ratios = (
+        f"{name} {duration(peer.seconds)} (**{peer.seconds / ours.seconds:.2f}x**)" for name, peer in peers.items()
+    )
+    return work, duration(ours.seconds), ", ".join(ratios)
+
+
+def stock_and_tuned(results: dict[str, Result]) -> dict[str, Result]:
+    tuned = min(results[mode] for mode in pytorch.MODES[1:] if mode in results)
+    return {"tuned": tuned} | {name: results[name] for name in ("stock", "tuned and folded") if name in results}
+
+
+def _upscale_cell(network: str, scale: int, height: int, width: int, rounds: int) -> Iterator[Row]:
+    image, model = [pictures.picture(height, width)], f"mamnet-x{scale}" if network == "mamnet" else "cwsr"
+    headline = (network, scale, height) == ("mamnet", 4, 256)
+    # Where stock takes minutes, so does float32; where it is not the headline, compiling is left out as slower.
+    small = height * width * (scale**2 if network == "cwsr" else 1) <= 512**2
+    modes = ["stock", "half", *["float32"] * small, *["compiled"] * headline]
+    contestants: dict[str, Setup] = {mode: partial(pytorch.inference, network, scale, mode, image) for mode in modes}
+    if headline:
+        contestants["tuned and folded"] = partial(pytorch.inference, "folded", scale, "half", image)
+    for precision in ("auto", *["float32"] * small, *["int8"] * headline):
+        contestants[f"our {precision}"] = partial(ours.inference, model, scale, image, precision=precision)
+    results = race(contestants, rounds)
+    label = f"`upscale`, {'MAMNet' if network == 'mamnet' else 'CWSR-3'} x{scale}, {width}x{height}"
+    yield versus(label, results["our auto"], stock_and_tuned(results))
+    if small:
+        yield versus("the same in float32", results["our float32"], {"tuned float32": results["float32"]})
+    if headline:
+        yield versus("the same in int8", results["our int8"], {"tuned": stock_and_tuned(results)["tuned"]})
+
+
+def mamnet(scratch: Path) -> Iterator[Row]:
+    for scale in (4, 3, 2):
+        yield from _upscale_cell("mamnet", scale, 256, 256, 7 if scale == 4 else 3)
+        yield from _upscale_cell("mamnet", scale, 64, 64, 7)
+    yield from _upscale_cell("mamnet", 2, 1080, 1920, 1)
+
+
+def cwsr(scratch: Path) -> Iterator[Row]:
+    for scale in (2, 3, 4):
+        yield from _upscale_cell("cwsr", scale, 256, 256, 3 if scale == 2 else 1)
+        yield from _upscale_cell("cwsr", scale, 64, 64, 3)
+
+
+def command(scratch: Path) -> Iterator[Row]:
+    out = scratch / "out"
+    out.mkdir(exist_ok=True)
+    one, many = pictures.folder(scratch / "one", 1, (256, 256)), pictures.folder(scratch / "many", 100, (96, 288))
+    for label, folder, scale, rounds in (("one 256x256 image at x4", one, 4, 5), ("100 mixed sizes at x2", many, 2, 1)):
+        upscale = partial(ours.command, "sr_keras", "upscale", folder, "-o", out, "--scale", scale, "--overwrite")
+        script = partial(ours.command, "benchmarks.script", scale, out, *folder.iterdir())
+        results = race({"ours": upscale, "a tuned script": script}, rounds)
+        yield versus(f"Command from process start, {label}", first := results.pop("ours"), results)
+        if folder is one:
+            yield "the same the first time, which converts the model", duration(first.cold_seconds), ""
+    few = pictures.folder(scratch / "few", 10, (96, 288))
+    peak = race({"few": partial(ours.command, "sr_keras", "upscale", few, "-o", out, "--scale", 2, "--overwrite")}, 0)
+    yield (
+        "peak memory of those 100 files",
+        f"{first.peak_bytes / 1e9:.2f} GB",
+        f"10 files {peak['few'].peak_bytes / 1e9:.2f} GB",
+    )
+    for name in ("--help", "models"):
+        yield f"`sr-keras {name}`", duration(race({name: partial(ours.command, "sr_keras", name)}, 3)[name].seconds), ""
+    truths = pictures.folder(scratch / "truths", 12, (320, 640))
+    for work, folder, precision in (("upscale", many, "auto"), ("evaluate", truths, "float32")):
+        ratio = race({work: partial(ours.overhead, work, "mamnet-x2", folder, precision)}, int(folder is truths))[work]
+        yield f"`{work}` on a folder at x2, beyond the model's own time", f"{ratio.seconds - 1:+.1%}", ""
+
+
+def large(scratch: Path) -> Iterator[Row]:
+    def cell(height: int, width: int, rounds: int, **options: str) -> Result:
+        return race(
+            {"": partial(ours.inference, "mamnet-x2", 2, [pictures.picture(height, width)], **options)}, rounds
+        )[""]
+
+    cell(300, 300, 0, max_memory="32M")  # Converts the stages.
+    small = cell(512, 512, 5).seconds / 512**2
+    for label, options in (("default settings", {}), ("`--max-memory 3G`", {"max_memory": "3G"})):
+        result = cell(3000, 4000, 0, **options)
+        figure = f"{duration(result.seconds)}, peak {result.peak_bytes / 1e9:.2f} GB"
+        yield f"4000x3000 at x2, {label}", figure, f"{result.seconds / 12e6 / small:.2f} times 512x512's time per pixel"
+
+
+def exports(scratch: Path) -> Iterator[Row]:
+    data = pictures.folder(scratch / "calibration", 8, (400, 400))
+    files = {
+        "SavedModel": ("mamnet-x4", "savedmodel", scratch / "saved", {}),
+        "TFLite": ("mamnet-x4", "tflite", scratch / "float.tflite", {}),
+        "int8 TFLite": ("mamnet-x4", "tflite", scratch / "int8.tflite", {"quantize": "int8", "data": data}),
+        "int8 TFLite, mobile": (
+            "mamnet-mobile-x4",
+            "tflite",
+            scratch / "mobile.tflite",
+            {"quantize": "int8", "data": data},
+        ),
+    }
+    writers = {name: partial(artifacts.exporting, *file[:3], **file[3]) for name, file in files.items()}
+    writers["a"] = partial(artifacts.keras_exporting, "mamnet-x4", "tf_saved_model", scratch / "keras", 256)
+    writers["b"] = partial(artifacts.keras_exporting, "mamnet-x4", "litert", scratch / "keras.tflite", 256)
+    written = {name: race({name: writer}, 0)[name].cold_seconds for name, writer in writers.items()}
+    for side in (256, 64):
+        image = pictures.picture(side, side)
+        contestants = {name: partial(artifacts.tflite, file[2], image) for name, file in files.items()}
+        contestants["SavedModel"] = partial(artifacts.savedmodel, scratch / "saved" / "1", image)
+        contestants["tuned float32"] = partial(pytorch.inference, "mamnet", 4, "float32", [image])
+        if side == 256:
+            contestants["Keras's SavedModel"] = partial(artifacts.savedmodel, scratch / "keras", image)
+            contestants["Keras's TFLite"] = partial(artifacts.tflite, scratch / "keras.tflite", image)
+        results = race(contestants, 7)
+        for name in files:
+            own = "Keras's SavedModel" if name == "SavedModel" else "Keras's TFLite"
+            peers = ["int8 TFLite"] if "mobile" in name else [own, "tuned float32"]
+            yield versus(f"{name}, x4, {side}x{side}", results[name], {n: results[n] for n in peers if n in results})
+    for name in files:
+        yield f"Exporting and checking the {name} file, from process start", duration(written[name]), ""
+
+
+def training(scratch: Path) -> Iterator[Row]:
+    photos = pictures.folder(scratch / "photos", 20, (400, 500))
+    for label, network, batch, size, steps, rounds in (
+        ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 8, 3),
+        ("CWSR-3, 4 patches of 240x240", CWSR, 4, 120, 2, 1),
+    ):
+        contestants = {
+            mode: partial(pytorch.training, network["model"], 2, mode, batch, size, max(steps // 4, 1))
+            for mode in ("stock", "half")
+        }
+        results = race(contestants | {"ours": partial(fitting.fit_step, photos, network, batch, size, steps)}, rounds)
+        yield versus(f"`fit` step with its pipeline, {label}", results["ours"], stock_and_tuned(results))
+        yield (
+            "its peak memory",
+            f"{results['ours'].peak_bytes / 1e9:.1f} GB",
+            f"tuned {results['half'].peak_bytes / 1e9:.1f} GB",
+        )
+    for kind, result in race({k: partial(fitting.pipeline, photos, k) for k in ("bicubic", "photo")}, 1).items():
+        yield f"`patches` alone, {kind} x2", f"{1 / result.seconds:,.0f} pairs/s per core", ""
+    for side, result in race({str(side): partial(fitting.attention, side) for side in (110, 220, 330)}, 1).items():
+        yield (
+            f"Attention forward and backward, {side}x{side}",
+            f"{duration(result.seconds)}, peak {result.peak_bytes / 1e9:.2f} GB",
+            "",
+        )
+
+
+def gpu(scratch: Path) -> Iterator[Row]:
+    photos, image = pictures.folder(scratch / "photos", 20, (400, 500)), pictures.picture(540, 960)
+    steps = {
+        mode: partial(pytorch.training, "mamnet", 2, mode, 16, 48, 100) for mode in ("stock", "compiled", "graphed")
+    }
+    results = race(steps | {"ours": partial(fitting.fit_step, photos, MAMNET, 16, 48, 1000)}, 2)
+    yield versus("`fit` step, MAMNet x2, 16 patches of 48x48", results.pop("ours"), results)
+    peers = {mode: partial(pytorch.on_device, "mamnet", 4, mode, image) for mode in ("stock", "compiled")}
+    results = race(peers | {"ours": partial(ours.on_device, "mamnet-x4", image)}, 8)
+    yield versus("960x540 at x4, on the device", results.pop("ours"), results)
+    peers = {"compiled": partial(pytorch.inference, "mamnet", 4, "compiled", [image])}
+    results = race(peers | {"ours": partial(ours.inference, "mamnet-x4", 4, [image])}, 8)
+    yield versus("the same from array to array", results.pop("ours"), results)

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from helpers import photo, randomized, save
+from hypothesis import HealthCheck, settings
+
+import sr_keras
+from sr_keras.cli import main
+
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["SR_KERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def small_mamnet():
+    return randomized(sr_keras.mamnet(2, blocks=2, filters=16))
+
+
+@pytest.fixture(scope="session")
+def small_cwsr():
+    return randomized(sr_keras.cwsr(2, levels=1))
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    for index in range(10):
+        save(folder / f"{index}.png", photo(72 + index, 90, offset=15 * index))
+    return folder
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process, and returns its status, output and errors."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capfd.readouterr()
+
+    return run

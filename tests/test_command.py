@@ -1,0 +1,63 @@
+import ast
+import sys
+
+import numpy as np
+import pytest
+import reference
+from helpers import MOBILE, ROOT, gap, photo, python, run, save
+
+import sr_keras
+from sr_keras import images, presets
+from sr_keras.maps import modulation_maps
+
+# Each may import from its own line and from those below it.
+LAYERS = [
+    "__init__ __main__ cli",
+    "training evaluation export maps",
+    "inference",
+    "loading presets data",
+    "models losses",
+    "layers compiling",
+    "images resize metrics archive architectures errors files hardware",
+]
+
+
+def test_help_and_models_load_no_heavy_library():
+    code = """
+import contextlib, sys, sr_keras.cli
+for arguments in (["--help"], ["models", "--verbose"]):
+    with contextlib.suppress(SystemExit):
+        sr_keras.cli.main(arguments)
+print({"keras", "tensorflow", "pyvips", "openvino"} & sys.modules.keys())
+"""
+    output = python(code)
+    assert output.endswith("set()\n")
+    assert all(word in output for word in (*presets.catalogue(), "Training data", "research"))
+
+
+@pytest.mark.parametrize("script", ["train", "evaluate", "export"])
+def test_the_scripts_are_the_subcommands(script):
+    result = run([sys.executable, str(ROOT / f"{script}.py")], check=False)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert f"sr-keras {script} --help" in result.stderr
+
+
+def test_maps(cli, tmp_path):
+    model, image = sr_keras.load(MOBILE), photo(20, 30)
+    maps = modulation_maps(model, image, 2)
+    assert (maps["csd"].shape, maps["csi"].std()) == ((20, 30, 32), pytest.approx(1, abs=0.01))
+    assert gap(maps["icd"], reference.bottleneck(maps["csi"], *model.get_layer("b1_icd").get_weights())) < 1e-4
+    source = save(tmp_path / "a.png", image)
+    assert cli("maps", source, "--model", MOBILE, "-o", tmp_path / "maps.png")[0] == 0
+    assert np.array_equal(images.read(tmp_path / "maps.png").pixels, sr_keras.draw_maps(image, model))
+    assert cli("maps", source, "--model", MOBILE, "-o", tmp_path / "b.png", "--blocks", 5)[0] == 2
+
+
+def test_imports_point_down():
+    depth = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
+    for path in (ROOT / "sr_keras").rglob("*.py"):
+        own = path.relative_to(ROOT / "sr_keras").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("sr_keras"):
+                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert depth.get(name, len(LAYERS)) >= depth[own], f"{path} imports {name}"

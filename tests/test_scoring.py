@@ -1,0 +1,49 @@
+"""MATLAB's resizing, PSNR and SSIM."""
+
+import numpy as np
+import pytest
+import reference
+from helpers import gap, photo
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from sr_keras import metrics, resize
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_resizing_agrees_with_pillow_away_from_the_edges(scale):
+    image = photo(48, 60)[..., :1].astype("float32")
+    pillow = Image.fromarray(image[..., 0])
+    small, large = (
+        pillow.resize(size, Image.BICUBIC) for size in [(60 // scale, 48 // scale), (60 * scale, 48 * scale)]
+    )
+    assert gap(resize.shrink(image, scale)[2:-2, 2:-2, 0], np.array(small)[2:-2, 2:-2]) < 1e-3
+    assert gap(resize.enlarge(image, scale)[8:-8, 8:-8, 0], np.array(large)[8:-8, 8:-8]) < 1e-3
+
+
+def test_edges_are_mirrored_and_halves_round_up():
+    assert resize.shrink(np.array([[[0]], [[1]]], np.uint8).repeat(2, 1), 2).item() == 1
+    # The first pixel is 0 * (0.8671875 + 0.2265625) - 64 * (0.0703125 + 0.0234375) before clipping.
+    assert resize.enlarge(np.array([[[0.0], [64.0]]]), 2)[0, :, 0].tolist() == [-6, 13, 51, 70]
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([2, 3, 4]), st.integers(0, 65535))
+def test_flat_stays_flat(height, width, scale, value):
+    large = resize.enlarge(np.full((height, width, 1), value, np.uint16), scale)
+    assert large.shape == (height * scale, width * scale, 1)
+    assert (large == value).all()
+    assert (resize.shrink(large, scale) == value).all()
+
+
+def test_luma_and_psnr_on_known_values():
+    assert metrics.luma(np.array([[[0, 0, 0], [255, 255, 255]]], np.uint8))[0] == pytest.approx([16, 235], abs=1e-4)
+    assert metrics.psnr(np.zeros((4, 4)), np.full((4, 4), 25.5)) == pytest.approx(20)
+    assert metrics.psnr(np.ones((4, 4)), np.ones((4, 4))) == np.inf
+
+
+@given(st.integers(11, 90), st.integers(11, 40))
+def test_ssim_follows_the_formula(height, width):
+    a = metrics.luma(photo(height, width))
+    b = a + np.random.default_rng(0).normal(0, 5, a.shape).astype("float32")
+    assert metrics.ssim(a, b) == pytest.approx(reference.ssim(a.astype(float), b.astype(float)), abs=2e-5)

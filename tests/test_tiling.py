@@ -1,0 +1,78 @@
+"""The result does not depend on the memory budget."""
+
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from helpers import MOBILE, gap, photo, plain, randomized
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sr_keras
+from sr_keras.errors import UsageError
+from sr_keras.inference import memory, store, tiling
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """The most tiles that an axis was cut into."""
+    counts, spans = [1], tiling.spans
+    monkeypatch.setattr(tiling, "spans", lambda *a: counts.append(len(spans(*a))) or spans(*a))
+    return lambda: max(counts)
+
+
+def tiled(image, model, budget="1K", **options):
+    return sr_keras.upscale(image.astype("float32"), model, max_value=255, max_memory=budget, **options)
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(["1K", "1M", "3M", "1G"]))
+def test_mamnet_under_any_budget(height, width, budget):
+    image = photo(height, width)
+    assert gap(tiled(image, MOBILE, budget), tiled(image, MOBILE, "1G")) < 0.02
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize(
+    "options", [{"margin": 2}, {"variant": "cbam-channel"}, {"variant": "csi-power"}, {"variant": "cbam-spatial"}]
+)
+def test_every_kind_of_statistic_is_shared(options, tiles):
+    model, image = randomized(sr_keras.mamnet(3, blocks=2, filters=16, **options)), photo(50, 61)
+    assert gap(tiled(image, model), plain(model, image)) < 0.02
+    assert tiles() > 1
+
+
+@pytest.mark.parametrize(("scale", "levels", "size"), [(2, 1, (170, 9)), (3, 2, (7, 195)), (4, 1, (85, 83))])
+def test_cwsr(scale, levels, size, tiles):
+    model, image = randomized(sr_keras.cwsr(scale, levels=levels)), photo(*size)
+    if size[0] < 80 or size[1] < 80:
+        image = photo(*(side if side < 80 else 12 * side + 1 for side in size))
+    assert gap(tiled(image, model), plain(model, image)) < 0.05
+    assert tiles() > 1
+
+
+def test_local_pooling_is_the_same_under_pressure(small_mamnet, tiles):
+    image = photo(301, 250)
+    expected = plain(small_mamnet.rebuilt(pooling="local"), image)
+    assert gap(expected, plain(small_mamnet, image)) > 1
+    for budget in ("1G", "1K"):
+        assert gap(tiled(image, small_mamnet, budget, pooling="local"), expected) < 0.05
+    assert tiles() > 1
+
+
+def test_half_precision_tiles_stay_close():
+    image = photo(70, 50)
+    assert gap(sr_keras.upscale(image, MOBILE, max_memory="1K"), sr_keras.upscale(image, MOBILE)) <= 3
+
+
+def test_room_on_disk_is_checked_first(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=200_000))
+    monkeypatch.setattr(store.Store, "put", lambda *_: pytest.fail("spilled without room"))
+    with pytest.raises(OSError, match="scratch space"):
+        tiled(photo(90, 90), MOBILE)
+
+
+def test_budgets_are_read_as_people_write_them():
+    assert [memory.budget(size) for size in ("4G", "1.5 GiB", "512mb", 1000)] == [2**32, 3 * 2**29, 2**29, 1000]
+    for size in ("lots", "0", "-1G"):
+        with pytest.raises(UsageError):
+            memory.budget(size)
