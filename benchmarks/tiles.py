@@ -44,6 +44,5 @@ if __name__ == "__main__":
         gaps = np.concatenate([np.abs(a - b.astype(int)).ravel() for a, b in zip(outputs, wholes, strict=True)])
         tiles = sum(math.prod(math.ceil(size / (side - 2 * MARGIN)) for size in image.shape[:2]) for image in inputs)
         work = tiles * side**2 / sum(image.size / 3 for image in inputs)
-        print(
-            f"| {side}x{side} | {mean_psnr(outputs, truths):.2f} | {gaps.max()} levels | {np.mean(gaps > 1):.1%} | {work:.2f}x |"
-        )
+        differences = f"{gaps.max()} levels | {np.mean(gaps > 1):.1%}"
+        print(f"| {side}x{side} | {mean_psnr(outputs, truths):.2f} | {differences} | {work:.2f}x |")

@@ -22,6 +22,10 @@ def has_vnni() -> bool:
     return bool({"avx512_vnni", "avx_vnni"} & _processor_flags())
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def backend() -> str:
     """The backend that Keras uses, or will once it is imported."""
     if "keras" in sys.modules:

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from sr_keras.layers.base import Tensor, register
-from sr_keras.layers.luma import luma
+from sr_keras.layers.luma import LEVELS_PER_UNIT, luma
 from sr_keras.layers.wavelet import dwt
 
 
@@ -24,7 +24,8 @@ class Charbonnier(keras.losses.Loss):
 class DualConstrainedLoss:
     """CWSR's loss: half the squared error of Y, for the shallow and the final image, in both domains.
 
-    The paper sums over pixels; this averages, so that the loss does not depend on the patch size.
+    The paper sums over pixels; this averages, so that the loss does not depend on the patch size. It is in the
+    units of the network's signal, which keeps its gradients within float16.
     """
 
     TERMS = ("shallow_wavelet", "shallow_image", "deep_wavelet", "deep_image")  # The paper's loss 1 to 4.
@@ -37,7 +38,7 @@ class DualConstrainedLoss:
         truth, pixels = luma(ops.cast(high_res, "float32")), ops.cast(height * width, "float32")
         terms = []
         for image in (shallow, deep):
-            error = ops.pad(luma(image) - truth, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
+            error = ops.pad((luma(image) - truth) / LEVELS_PER_UNIT, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
             # The transform is linear, so the bands of the error are the error of the bands.
             terms += [ops.sum(ops.square(e), axis=(1, 2, 3)) / (2 * pixels) for e in (dwt(error), error)]
         for tracker, term in zip(self.trackers, terms, strict=True):

@@ -8,6 +8,10 @@ import sr_keras
 from sr_keras.cli import main
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+if hasattr(os, "sched_setaffinity") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+    # A core each: the runtimes' idle threads spin, which makes workers that share cores several times slower.
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % len(cores) :: 2])
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
 )

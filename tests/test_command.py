@@ -45,7 +45,7 @@ def test_the_scripts_are_the_subcommands(script):
 def test_maps(cli, tmp_path):
     model, image = sr_keras.load(MOBILE), photo(20, 30)
     maps = modulation_maps(model, image, 2)
-    assert (maps["csd"].shape, maps["csi"].std()) == ((20, 30, 32), pytest.approx(1, abs=0.01))
+    assert (maps["csd"].shape, maps["csi"].mean()) == ((20, 30, 32), pytest.approx(0, abs=1e-5))
     assert gap(maps["icd"], reference.bottleneck(maps["csi"], *model.get_layer("b1_icd").get_weights())) < 1e-4
     source = save(tmp_path / "a.png", image)
     assert cli("maps", source, "--model", MOBILE, "-o", tmp_path / "maps.png")[0] == 0

@@ -11,7 +11,8 @@ import sr_keras
 
 TWO_TF_DEVICES = """
 import sys, tensorflow as tf, sr_keras.cli
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 sys.exit(sr_keras.cli.main(sys.argv[1:]))
 """
 

@@ -11,8 +11,9 @@ from sr_keras.export import checking, export
 IN_LITERT = """
 import sys, numpy as np
 from ai_edge_litert.interpreter import Interpreter
-runner = Interpreter(sys.argv[1], num_threads=2).get_signature_runner()
-np.savez(sys.argv[3], **{name: runner(image=image[None].astype("float32"))["image"][0] for name, image in np.load(sys.argv[2]).items()})
+runner = Interpreter(sys.argv[1]).get_signature_runner()
+cases = np.load(sys.argv[2])
+np.savez(sys.argv[3], **{name: runner(image=cases[name][None].astype("float32"))["image"][0] for name in cases})
 """
 
 

@@ -76,13 +76,13 @@ def test_orientations_come_out_upright(tmp_path, orientation, suffix):
 def test_metadata_is_kept_and_dpi_scaled(tmp_path, suffix):
     profile, exif = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), Image.Exif()
     exif[0x013B] = "A. Photographer"
-    xmp = b"<x:xmpmeta xmlns:x='adobe:ns:meta/'/>"
+    xmp = b"<x:xmpmeta xmlns:x='adobe:ns:meta/' tiff:Orientation='6'/>"
     source = save(tmp_path / "a.jpg", PHOTO, icc_profile=profile, exif=exif, dpi=(150, 150), xmp=xmp, comment="hello")
     result = Image.open(enlarged(source, suffix))
     assert result.info["icc_profile"] == profile
     assert result.getexif()[0x013B] == "A. Photographer"
     assert result.info["dpi"] == pytest.approx((300, 300), abs=0.1)
-    assert xmp in result.info["xmp"]
+    assert xmp.replace(b"6", b"1").decode() in str(result.info.get("xmp") or result.text["XML:com.adobe.xmp"])
     assert suffix == ".png" or result.info["comment"] == b"hello"
 
 

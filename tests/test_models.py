@@ -116,7 +116,7 @@ def test_cwsr_trains_with_its_own_loss_unless_given_one():
     low, model = resize.shrink(high[0], 3)[None], sr_keras.cwsr(3, levels=1)
     model.compile("adam", metrics=["mae"])
     logs = {name: values[0] for name, values in model.fit(low, high, verbose=0).history.items()}
-    term = np.mean((metrics.luma(resize.enlarge(low[0], 3)) - metrics.luma(high[0])) ** 2) / 2
+    term = np.mean((metrics.luma(resize.enlarge(low[0], 3)) - metrics.luma(high[0])) ** 2) / 2 * (4 / 255) ** 2
     for name in ("shallow_wavelet", "shallow_image", "deep_wavelet", "deep_image"):
         assert logs[name] == pytest.approx(term, rel=1e-3)
     assert logs["loss"] == pytest.approx(4 * term, rel=1e-3)
@@ -124,7 +124,8 @@ def test_cwsr_trains_with_its_own_loss_unless_given_one():
 
     model.compile("adam", "mae")
     error = np.abs(model.predict(low, verbose=0) - high).mean()
-    assert model.evaluate(low, high, verbose=0, return_dict=True) == {"loss": pytest.approx(error, rel=1e-3)}
+    assert (logs := model.evaluate(low, high, verbose=0, return_dict=True))["loss"] == pytest.approx(error, rel=1e-3)
+    assert "deep_image" not in logs
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])

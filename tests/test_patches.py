@@ -118,8 +118,9 @@ def test_unusable_files_are_named_and_skipped(tmp_path, cli):
 
 def test_div2k_from_stand_in_archives(tmp_path, monkeypatch):
     import tensorflow_datasets as tfds
+    from tensorflow_datasets.core.download import downloader
 
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     (manual := tmp_path / "downloads" / "manual").mkdir(parents=True)
     builder, infos = tfds.builder_cls("div2k"), {}
@@ -136,7 +137,7 @@ def test_div2k_from_stand_in_archives(tmp_path, monkeypatch):
             )
             infos[f"https://data.vision.ee.ethz.ch/cvl/DIV2K/{path.name}"] = info
     monkeypatch.setattr(builder, "url_infos", infos)
-    monkeypatch.setattr(tfds.download.downloader._Downloader, "download", lambda *a, **k: pytest.fail("went online"))
+    monkeypatch.setattr(downloader._Downloader, "download", lambda *a, **k: pytest.fail("went online"))
     ((_, highs),) = batches(sr_keras.patches("div2k", 2, patch_size=16, batch_size=1))
     assert gap(np.sort(highs, axis=None), np.sort(photo(32, 32), axis=None)) == 0
     assert len(sr_keras.evaluate("bicubic", "div2k", scale=2)[0]["images"]) == 1

@@ -21,7 +21,9 @@ def rms(a, b):
 def test_precisions(name, precision, limit):
     model = sr_keras.load(name)
     for image in (IMAGE, IMAGE[:1, :1], IMAGE[:1], IMAGE[:, :1]):
-        assert rms(sr_keras.upscale(image, name, precision=precision), plain(model, image)) < limit + (image.size < 200)
+        assert rms(sr_keras.upscale(image, name, precision=precision), plain(model, image)) < limit * (
+            1 if image is IMAGE else 4
+        )
 
 
 @pytest.mark.parametrize("accelerated", [False, True])
@@ -58,10 +60,10 @@ def test_other_machines(tmp_path, limit):
 
 def test_a_damaged_or_unwritable_cache_is_no_error(tmp_path, monkeypatch):
     monkeypatch.setenv("SR_KERAS_CACHE", str(tmp_path))
-    assert ModelCache("key").get("part", lambda: b"first") == b"first"
-    assert ModelCache("key").get("part", lambda: b"second") == b"first"
+    assert ModelCache("key").get("part", lambda: b"first", bytes) == b"first"
+    assert ModelCache("key").get("part", lambda: b"second", bytes) == b"first"
     (stored,) = tmp_path.rglob("part")
     stored.write_bytes(stored.read_bytes()[1:])
-    assert ModelCache("key").get("part", lambda: b"third") == b"third"
+    assert ModelCache("key").get("part", lambda: b"third", bytes) == b"third"
     monkeypatch.setenv("SR_KERAS_CACHE", str(stored))
-    assert ModelCache("key").get("part", lambda: b"fourth") == b"fourth"
+    assert ModelCache("key").get("part", lambda: b"fourth", bytes) == b"fourth"

@@ -36,7 +36,7 @@ def test_mamnet_under_any_budget(height, width, budget):
     "options", [{"margin": 2}, {"variant": "cbam-channel"}, {"variant": "csi-power"}, {"variant": "cbam-spatial"}]
 )
 def test_every_kind_of_statistic_is_shared(options, tiles):
-    model, image = randomized(sr_keras.mamnet(3, blocks=2, filters=16, **options)), photo(50, 61)
+    model, image = randomized(sr_keras.mamnet(3, blocks=2, filters=16, **options)), photo(50, 81)
     assert gap(tiled(image, model), plain(model, image)) < 0.02
     assert tiles() > 1
 

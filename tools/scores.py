@@ -27,7 +27,7 @@ PUBLISHED = {
 
 
 def score(model: str, scale: int) -> dict[str, list[float]]:
-    results = sr_keras.evaluate(model, list(SETS), scale=scale)
+    results = sr_keras.evaluate(model, list(SETS), scale=scale, precision="auto" if "cwsr" in model else "float32")
     return {result["data"]: [round(result["psnr"], 3), round(result["ssim"], 4)] for result in results}
 
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
 
 from sr_keras.files import printable
 
@@ -46,8 +47,8 @@ def quiet_frameworks() -> Iterator[None]:
         logging.getLogger(name).addFilter(lambda record: False)
     sys.stderr.flush()
     with (
-        open(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace") as real,
-        open(os.devnull, "wb") as nowhere,  # noqa: PTH123
+        os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace") as real,
+        Path(os.devnull).open("wb") as nowhere,
         redirect_stderr(real if sys.stderr is sys.__stderr__ else sys.stderr),
         warnings.catch_warnings(action="ignore"),
     ):

@@ -11,9 +11,9 @@ from sr_keras.files import atomic
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    many = {"nargs": "+", "action": "extend"}
-    parser.add_argument("--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic")  # type: ignore[arg-type]
-    parser.add_argument("--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100")  # type: ignore[arg-type]
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--model", **many, required=True, metavar="M", help="presets, files, run folders or bicubic")
+    parser.add_argument("--data", **many, required=True, metavar="SET", help="folders, set5, set14, b100 or urban100")
     parser.add_argument(
         "--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75"
     )

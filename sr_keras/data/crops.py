@@ -47,7 +47,7 @@ class Sampler:
         orders = rng.permuted(np.tile(np.arange(3), (self.batch_size, 1)), axis=1)[share]
         scale, size, margin = self.scale, self.size, MARGINS[self.degradation] * self.scale
         side = size * scale + 2 * margin
-        batch = {"crops": np.empty((len(draws), side, side, 3), np.uint8)}
+        batch: Batch = {"crops": np.empty((len(draws), side, side, 3), np.uint8)}
         if self._paired:
             batch |= {
                 "low": np.zeros((len(draws), size, size, 3), np.uint8),

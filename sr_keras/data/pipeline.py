@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +16,7 @@ from sr_keras.data.degradations import degrade
 from sr_keras.data.pool import load_pool
 from sr_keras.data.sets import Pair, SetName, as_list
 from sr_keras.errors import UsageError, check_choice, check_positive
+from sr_keras.hardware import usable_cores
 from sr_keras.layers.base import Tensor
 from sr_keras.layers.bicubic import enlarge
 
@@ -121,7 +121,7 @@ class PatchSource:
         yield make(start)
         ahead = 2 if jax.default_backend() == "cpu" else 100  # Two executions of `fit` on an accelerator.
         queue: deque[Future] = deque()
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 6)) as threads:
+        with ThreadPoolExecutor(min(usable_cores(), 6)) as threads:
             for step in itertools.count(start + 1):
                 queue.append(threads.submit(make, step))
                 if len(queue) > ahead:

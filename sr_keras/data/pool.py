@@ -1,7 +1,6 @@
 """Checks and decodes a training set once, into a cache on disk, so that its size is not bounded by memory."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ import numpy as np
 from sr_keras.data.sets import Example, Pair, SetName, open_set
 from sr_keras.errors import InputError
 from sr_keras.files import scratch_file
+from sr_keras.hardware import usable_cores
 
 logger = logging.getLogger("sr_keras")
 
@@ -28,7 +28,7 @@ def usable_pairs(examples: Sequence[Example], side: int) -> Iterator[Pair]:
             logger.warning("Skipped %s", error)
         return None
 
-    workers = min(os.cpu_count() or 1, 16)
+    workers = min(usable_cores(), 16)
     with ThreadPoolExecutor(workers) as threads:
         for start in range(0, len(examples), 4 * workers):
             yield from filter(None, threads.map(read, examples[start : start + 4 * workers]))

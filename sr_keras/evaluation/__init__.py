@@ -1,5 +1,6 @@
 """Scores models on sets of images, as the papers do."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -67,7 +68,7 @@ def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradat
     )
     name = model.name if hasattr(model, "weights") else str(model)
     result: dict[str, Any] = {"model": name, "data": data, "scale": scale, "protocol": protocol}
-    images = []
+    images: list[dict[str, Any]] = []
     for example in found.examples:
         low_res, truth = example.read()
         truth = resize.crop_to_multiple(truth, scale)
@@ -79,8 +80,5 @@ def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradat
         images.append({"name": example.name, "psnr": metrics.psnr(ours, theirs), "ssim": metrics.ssim(ours, theirs)})
         if watch:
             watch(result, images[-1], low_res, enlarged, truth)
-    return (
-        result
-        | {key: float(np.mean([image[key] for image in images])) for key in ("psnr", "ssim")}
-        | {"images": images}
-    )
+    means = {key: statistics.fmean(image[key] for image in images) for key in ("psnr", "ssim")}
+    return result | means | {"images": images}

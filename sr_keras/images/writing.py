@@ -1,5 +1,6 @@
 """Encodes pictures, refusing a format that would lose part of one."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,4 +82,10 @@ def _to_vips(pixels: np.ndarray, picture: Picture) -> pyvips.Image:
     image = image.copy(interpretation=interpretation, xres=picture.pixels_per_mm[0], yres=picture.pixels_per_mm[1])
     for name, (kind, value) in picture.metadata.items():
         image.set_type(kind, name, value)
+    # The pixels are upright now, whatever the metadata said of the original.
+    image.set_type(pyvips.GValue.gint_type, "orientation", 1)
+    if "xmp-data" in picture.metadata:
+        xmp = re.sub(rb"""(tiff:Orientation(=["']|>))\d""", rb"\g<1>1", image.get("xmp-data"))
+        image.set("xmp-data", xmp)
+        image.set_type(pyvips.GValue.gstr_type, "png-comment-999-XML:com.adobe.xmp", xmp.decode(errors="replace"))
     return image

@@ -1,6 +1,5 @@
 """Runs exported files in their own runtimes. An export is one graph, so it cannot be tiled."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sr_keras.errors import InputError
+from sr_keras.hardware import usable_cores
 from sr_keras.inference.runtime import Runtime
 from sr_keras.inference.tiling import Block, Progress
 from sr_keras.presets import Location
@@ -45,7 +45,7 @@ class TFLite(Artifact):
     def __init__(self, path: Path) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=os.cpu_count())
+        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=usable_cores())
         (self._input,), (self._output,) = (
             self._interpreter.get_input_details(),
             self._interpreter.get_output_details(),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sr_keras.files import atomic, cache_folder
 
@@ -30,14 +31,17 @@ class ModelCache:
         name = key and digest(f"{key} {_source_digest()}".encode())[:32]
         self._folder = cache_folder("compiled") / name if name else None
 
-    def get(self, name: str, make: Callable[[], bytes]) -> bytes:
-        """The stored bytes, or `make()` if they are missing or damaged. A cache that cannot be written is no error."""
+    def get(self, name: str, make: Callable[[], bytes], parse: Callable[[bytes], Any]) -> Any:
+        """`parse` of the stored bytes, or of `make()` if they are missing, damaged or refused.
+
+        A cache that cannot be written is no error.
+        """
         if self._folder is None:
-            return make()
-        with suppress(OSError):
+            return parse(make())
+        with suppress(OSError, RuntimeError):
             stored = (self._folder / name).read_bytes()
             if len(stored) > 4 and _checksum(data := stored[:-4]) == stored[-4:]:
-                return data
+                return parse(data)
         data = make()
         with suppress(OSError):
             with atomic(self._folder / name) as draft:
@@ -45,7 +49,7 @@ class ModelCache:
             by_age = sorted(self._folder.parent.iterdir(), key=lambda folder: -folder.stat().st_mtime)
             for old in by_age[KEPT_MODELS:]:
                 shutil.rmtree(old)
-        return data
+        return parse(data)
 
 
 def _checksum(data: bytes) -> bytes:

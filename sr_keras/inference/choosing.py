@@ -6,6 +6,7 @@ import shutil
 import sys
 import weakref
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,7 +36,14 @@ def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | No
         return Bicubic(scale or presets.DEFAULT_SCALE)
     place = presets.locate(model)
     stat = place.path.stat()
-    return _for_file(model, place, (stat.st_ino, stat.st_mtime_ns, stat.st_size), scale, precision, pooling)
+    return _for_file(
+        model if place.preset else Path(model),
+        place,
+        (stat.st_ino, stat.st_mtime_ns, stat.st_size),
+        scale,
+        precision,
+        pooling,
+    )
 
 
 @lru_cache(maxsize=4)

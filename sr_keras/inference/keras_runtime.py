@@ -41,6 +41,7 @@ class KerasRuntime(StagedRuntime):
         by_core: dict[tuple[int, ...], Function] = {}
 
         def call(*arrays: np.ndarray) -> list[np.ndarray]:
+            results: Any
             if has_core and keras.backend.backend() == "jax":  # JAX slices only by constants.
                 core = tuple(arrays[-1].tolist())
                 if core not in by_core:

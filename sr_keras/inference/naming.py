@@ -35,8 +35,8 @@ def label(upscaler: Upscaler) -> str:
         name = f"{Path(model).resolve().stem}-{digest(place.path)[:8]}"
     if name not in presets.catalogue():
         name += f"-x{upscaler.runtime().scale}"
-    options = [upscaler.precision != "auto" and upscaler.precision, upscaler.pooling == "local" and "local"]
-    return "-".join(filter(None, [name, *options, upscaler.self_ensemble and "ensemble"]))
+    used = {upscaler.precision: upscaler.precision != "auto", "local": upscaler.pooling == "local"}
+    return "-".join([name, *(word for word, on in (used | {"ensemble": upscaler.self_ensemble}).items() if on)])
 
 
 def folder_output(folder: Path, tag: str) -> Path:

@@ -64,8 +64,8 @@ class OpenVinoRuntime(StagedRuntime):
         self._cache = ModelCache(identity and repr((identity, self.precision, pooling, machine)))
         self._used: set[Any] = set()
         self._lock = threading.Lock()
-        plan = self._cache.get("plan.json", lambda: json.dumps(asdict(self._staged.plan)).encode())
-        super().__init__(Plan.from_dict(json.loads(plan)), self.precision)
+        plan = self._cache.get("plan.json", lambda: json.dumps(asdict(self._staged.plan)).encode(), json.loads)
+        super().__init__(Plan.from_dict(plan), self.precision)
 
     @cached_property
     def _staged(self) -> "Staged":
@@ -102,14 +102,17 @@ class OpenVinoRuntime(StagedRuntime):
 
     def _compile(self, stage: int | None, dtype: str) -> Function:
         ov = _openvino()
-        blob = self._cache.get(f"{'whole' if stage is None else stage}-{dtype}", lambda: self._convert(stage, dtype))
-        compiled = _core().import_model(blob, "CPU", {"INFERENCE_PRECISION_HINT": self._float})
+        compiled = self._cache.get(
+            f"{'whole' if stage is None else stage}-{dtype}",
+            lambda: self._convert(stage, dtype),
+            lambda blob: _core().import_model(blob, "CPU", {"INFERENCE_PRECISION_HINT": self._float}),
+        )
         requests = [compiled.create_infer_request()] if stage is None else []
 
         def call(*arrays: np.ndarray) -> list[np.ndarray]:
             with self._lock:
                 request = requests[0] if requests else compiled.create_infer_request()
-                arrays = tuple(np.require(array, requirements="CW") for array in arrays)
+                arrays = tuple(np.require(array, requirements=["C", "W"]) for array in arrays)
                 for index, (port, array) in enumerate(zip(compiled.inputs, arrays, strict=True)):
                     request.set_input_tensor(index, ov.Tensor(array, ov.Shape(array.shape), port.element_type))
                 # New output tensors each time: they are kept, and this spares copying them.

@@ -1,7 +1,8 @@
 """Non-local attention over a sliding window, computed exactly on tiles of queries."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import keras
 import numpy as np
@@ -14,7 +15,8 @@ TILE = 11
 MASKED = 1e9  # Not infinity, which would give NaN for queries in the padding.
 
 
-class _Axis(NamedTuple):
+@dataclass
+class _Axis:
     """How one axis is cut: `count` tiles of `tile` queries, each with `span` tiles of keys."""
 
     size: Any
@@ -23,7 +25,7 @@ class _Axis(NamedTuple):
     reach: int  # How far before its first query a tile's keys start.
 
     @property
-    def count(self) -> Any:  # type: ignore[override]
+    def count(self) -> Any:
         return (self.size + self.tile - 1) // self.tile
 
     @property
@@ -85,10 +87,13 @@ class NonLocal(keras.layers.Layer):
         def project(part: int, extra: list[float]) -> Tensor:
             """q, k or v, with a constant channel added for each of `extra`."""
             own = slice(part * self.depth, (part + 1) * self.depth)
-            # Not `ops.pad`: oneDNN takes a padded kernel for a padded image, and aborts.
-            kernel = ops.concatenate([self.qkv_kernel[..., own], 0 * self.qkv_kernel[..., : len(extra)]], axis=-1)
-            bias = ops.concatenate([ops.cast(self.qkv_bias[own], "float32"), np.array(extra, "float32")])
-            return ops.cast(ops.conv(features, kernel), "float32") + bias
+            kernel, bias = (
+                ops.concatenate([weight[..., own], weight[..., : len(extra)]], axis=-1)
+                for weight in (self.qkv_kernel, self.qkv_bias)
+            )
+            # Masking in float32 also keeps the constant channel's huge gradient out of half precision.
+            real, constants = np.array([[1] * self.depth + [0] * len(extra), [0] * self.depth + extra], "float32")
+            return ops.cast(ops.conv(features, kernel) + bias, "float32") * real + constants
 
         # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
         # so the product itself masks what lies outside the image.

@@ -114,6 +114,11 @@ class CWSR(Network):
         self._use_own_loss(loss is None)
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras leaves this to a model that has its own `compile`."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
+
     @property
     def metrics(self) -> list[keras.Metric]:
         return super().metrics + (self._own_loss.trackers if self._own_loss else [])

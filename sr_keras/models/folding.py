@@ -26,7 +26,7 @@ def fold_tail(network: MAMNet) -> tuple[np.ndarray, np.ndarray]:
     """
     scale, arrays = network.scale, network.arrays()
     outputs = 3 * scale**2
-    slopes = np.zeros((3, 3, outputs, 5 * scale, 5 * scale, 3), "float32")
+    slopes: np.ndarray = np.zeros((3, 3, outputs, 5 * scale, 5 * scale, 3), "float32")
     for down, across in np.ndindex(3, 3):
         top, left = 2 * down * scale, 2 * across * scale
         slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(-1, scale, scale, 3)

@@ -12,8 +12,11 @@ from sr_keras.layers.base import Tensor
 class Network(keras.Model):
     """Maps RGB floats in 0-255, `(b, h, w, 3)`, to `(b, scale * h, scale * w, 3)`."""
 
-    def __init__(self, low_res: Tensor, high_res: Tensor, arguments: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(inputs=low_res, outputs=high_res, **kwargs)
+    def __init__(
+        self, low_res: Tensor, high_res: Tensor, arguments: dict[str, Any], name: str, dtype: str | None
+    ) -> None:
+        super().__init__(inputs=low_res, outputs=high_res, name=name)
+        self.dtype_policy = dtype or keras.config.dtype_policy()  # `compile` reads it to choose loss scaling.
         self._arguments = tuple(arguments.items())
         self.scale: int = arguments["scale"]
 

@@ -2,6 +2,8 @@
 
 import math
 
+from sr_keras.layers.luma import LEVELS_PER_UNIT
+
 PATIENCE = 50
 
 
@@ -21,7 +23,7 @@ class Health:
         """Takes the mean loss of the latest `steps` steps."""
         if not math.isfinite(loss):
             return True
-        error = math.sqrt(max(loss, 0)) if self._squared else loss
+        error = math.sqrt(max(loss, 0)) * LEVELS_PER_UNIT if self._squared else loss
         self._steps += steps
         self._smooth = error if self._steps == steps else error + (self._smooth - error) * 0.95**steps
         if self._steps >= 100:

@@ -87,7 +87,7 @@ class Monitor(keras.callbacks.Callback):
     def _status(self, loss: float, speed: float) -> str:
         patches = speed * (self._settings.batch_size or 0)
         score = "pending" if np.isnan(self._psnr) else f"{self._psnr:.2f} dB"
-        return f"step {self.step}, loss {loss:.3f}, val PSNR {score}, {patches:.0f} patches/s"
+        return f"step {self.step}, loss {loss:.4g}, val PSNR {score}, {patches:.0f} patches/s"
 
     def _checkpoint(self, logs: dict[str, float], speed: float) -> None:
         network = self.model  # Syncs the state on JAX.

@@ -106,7 +106,7 @@ class Muon(keras.optimizers.Optimizer):
             self._adam_step([variables[i] for i in self._rest], packed[-1], rate, taken)
         self.assign(self.dropped, (self.dropped + 1) * (1 - taken))
         if self._scaling:
-            self.assign(self.loss_scale, ops.clip(self.loss_scale * ops.where(finite, 1.0005, 0.5), 2**-10, 2**16))
+            self.assign(self.loss_scale, ops.clip(self.loss_scale * ops.where(finite, 1.0005, 0.5), 2**-10, 2**24))
 
     def _muon_step(
         self,

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from sr_keras.layers.base import Tensor
+from sr_keras.layers.luma import LEVELS_PER_UNIT
 from sr_keras.losses import Charbonnier
 from sr_keras.models import MAMNet, Network
 from sr_keras.training.muon import Muon
@@ -62,7 +63,9 @@ def compile_model(model: Network, settings: Settings, **options: Any) -> Schedul
     """Compiles `model` and builds its optimizer. `options` go to `model.compile`."""
     schedule, mamnet = Schedule(settings), isinstance(model, MAMNet)
     if settings.recipe == "fast":
-        optimizer = Muon(schedule, units=_UNITS, loss_scale=1024 if settings.precision == "float16" else None)
+        max_norm = 50 if mamnet else 50 / LEVELS_PER_UNIT**2  # 50 for a loss in levels.
+        loss_scale = (2**10 if mamnet else 2**16) if settings.precision == "float16" else None
+        optimizer = Muon(schedule, max_norm=max_norm, units=_UNITS, loss_scale=loss_scale)
         loss = Charbonnier()
     else:
         optimizer = keras.optimizers.Adam(schedule, epsilon=1e-8)

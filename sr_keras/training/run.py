@@ -38,7 +38,9 @@ def train(settings: Settings, out: Path, *, checkpoint_seconds: float = 30) -> P
     settings, network = start.first_network(settings)
     if stored:
         open_names = [name for name in _MACHINE_DEFAULTS if getattr(settings, name) is None]
-        kept = {name: stored.get(name) for name in open_names if name != "steps" or not settings.minutes}
+        kept: dict[str, Any] = {
+            name: stored.get(name) for name in open_names if name != "steps" or not settings.minutes
+        }
         settings = replace(settings, **kept)
     settings = settings.with_recipe(accelerated=devices.accelerated, fastest=fastest_dtype())
     if stored:

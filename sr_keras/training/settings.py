@@ -6,12 +6,12 @@ from typing import Any
 from sr_keras.architectures import PRECISIONS, SCALES
 from sr_keras.errors import UsageError, check_choice, check_positive
 
-_PAPER = {
+_PAPER: dict[str, dict[str, Any]] = {
     "mamnet": {"steps": 1_000_000, "batch_size": 16, "learning_rate": 1e-4},
     "cwsr": {"steps": 180_000, "batch_size": 32, "learning_rate": 1e-2},
 }
 # On a CPU, many small steps get further in the same time than few large ones.
-_FAST = {
+_FAST: dict[tuple[str, bool], dict[str, Any]] = {
     ("mamnet", True): {"steps": 100_000, "batch_size": 20, "learning_rate": 7e-4},
     ("mamnet", False): {"steps": 10_000, "batch_size": 8, "learning_rate": 1e-3},
     ("cwsr", True): {"steps": 40_000, "batch_size": 24, "learning_rate": 1e-3},
@@ -55,7 +55,6 @@ class Settings:
     def with_recipe(self, *, accelerated: bool, fastest: str) -> "Settings":
         """Fills in what is open, for a machine with or without an accelerator. `model` and `scales` are set."""
         model, scale = str(self.model), max(self.scales)
-        defaults: dict[str, Any]
         if self.recipe == "paper":
             defaults = _PAPER[model] | {"patch_size": 48 if model == "mamnet" else 240 // scale}
         else:
