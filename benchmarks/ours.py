@@ -1,5 +1,6 @@
 """sr-keras's inference contestants."""
 
+import os
 import subprocess
 import sys
 import timeit
@@ -17,10 +18,13 @@ def _model(name: str, scale: int) -> Any:
 
     if name != "cwsr":
         return name
+    if (path := Path(os.environ["SR_KERAS_CACHE"]).with_name(f"cwsr-x{scale}.keras")).exists():
+        return path
     model, rng = sr_keras.cwsr(scale), np.random.default_rng(0)
     for weight in (model.get_layer("cnn18").kernel, model.get_layer("non_local").out_kernel):
         weight.assign(rng.normal(0, 0.001, weight.shape).astype("float32"))  # Or a runtime could skip them.
-    return model
+    model.save(path)
+    return path
 
 
 def inference(name: str, scale: int, images: list[np.ndarray], **options: Any) -> Work:

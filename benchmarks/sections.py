@@ -51,7 +51,8 @@ def mamnet(scratch: Path) -> Iterator[Row]:
     for scale in (4, 3, 2):
         yield from _upscale_cell("mamnet", scale, 256, 256, 7 if scale == 4 else 3)
         yield from _upscale_cell("mamnet", scale, 64, 64, 7)
-    yield from _upscale_cell("mamnet", 2, 1080, 1920, 1)
+    race({"converting": partial(ours.inference, "mamnet-x2", 2, [pictures.picture(99, 99)], max_memory="1M")}, 0)
+    yield from _upscale_cell("mamnet", 2, 1080, 1920, 0)
 
 
 def cwsr(scratch: Path) -> Iterator[Row]:

@@ -17,7 +17,7 @@ np.savez(sys.argv[3], **{name: runner(image=cases[name][None].astype("float32"))
 """
 
 
-@pytest.mark.parametrize("name", ["mamnet-mobile-x4", "cwsr1-x2"])
+@pytest.mark.parametrize("name", ["mamnet-photo-x4", "cwsr1-x2"])
 def test_a_float_file_matches_keras_without_tensorflow(tmp_path, name):
     report, model = export(name, "tflite", tmp_path / "a.tflite"), sr_keras.load(name)
     assert report.size < 1.5 * 4 * model.count_params() + 2e6

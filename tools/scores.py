@@ -27,7 +27,9 @@ PUBLISHED = {
 
 
 def score(model: str, scale: int) -> dict[str, list[float]]:
-    results = sr_keras.evaluate(model, list(SETS), scale=scale, precision="auto" if "cwsr" in model else "float32")
+    large = "auto" if "cwsr" in model or "photo" in model else "float32"
+    results = sr_keras.evaluate(model, ["set5", "set14"], scale=scale)
+    results += sr_keras.evaluate(model, ["b100", "urban100"], scale=scale, precision=large)
     return {result["data"]: [round(result["psnr"], 3), round(result["ssim"], 4)] for result in results}
 
 

@@ -24,7 +24,7 @@ class Stage:
 @dataclass
 class Plan:
     scale: int
-    margin: int  # Pixels to repeat around the image before the stages, and to crop off after them.
+    margin: int  # Pixels to mirror around the image before the stages, and to crop off after them.
     stages: list[Stage]
     zooms: dict[str, float]  # Pixels of each carried feature for each input pixel, along an axis.
     halo: int  # Input pixels of context that the farthest-reaching stage needs.

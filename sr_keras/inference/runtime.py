@@ -59,7 +59,7 @@ class StagedRuntime(Runtime):
     def blocks(self, image: np.ndarray, memory: int, progress: Progress) -> Iterator[Block]:
         margin = self.plan.margin
         (height, width), border = np.multiply(image.shape[:2], self.scale), margin * self.scale
-        framed = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "edge") if margin else image
+        framed = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "symmetric") if margin else image
         for top, left, block in self._blocks(framed, memory, progress):
             top, left = top - border, left - border
             block = block[max(-top, 0) : max(height - top, 0), max(-left, 0) : max(width - left, 0)]

@@ -3,7 +3,7 @@
 from sr_keras.layers.bicubic import BicubicEnlarge
 from sr_keras.layers.covariance import SOCA, CovariancePooling
 from sr_keras.layers.luma import AddLuma, PaddedLuma
-from sr_keras.layers.margin import RepeatEdges
+from sr_keras.layers.margin import Mirror
 from sr_keras.layers.modulation import CSD, ICD, ChannelMeanMax, GatedResidual
 from sr_keras.layers.non_local import NonLocal
 from sr_keras.layers.pooling import GlobalPooling, LocalVariancePooling, SpreadCells, Standardize
@@ -24,9 +24,9 @@ __all__ = [
     "HaarDWT",
     "HaarIDWT",
     "LocalVariancePooling",
+    "Mirror",
     "NonLocal",
     "PaddedLuma",
-    "RepeatEdges",
     "SpreadCells",
     "Standardize",
 ]

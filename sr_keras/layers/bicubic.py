@@ -6,20 +6,16 @@ import numpy as np
 from keras import ops
 
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, zoomed
+from sr_keras.layers.margin import mirror
 from sr_keras.resize import enlarging_taps
 
 
 def enlarge(image: Tensor, scale: int) -> Tensor:
     if scale == 1:
         return image
-    # Two mirrored rings, made of slices because TFLite's MIRROR_PAD fails on a 1x1 image.
-    for ring in (0, 2):
-        before, after = slice(ring, ring + 1), slice(-ring - 1, -ring or None)
-        image = ops.concatenate([image[:, before], image, image[:, after]], axis=1)
-        image = ops.concatenate([image[:, :, before], image, image[:, :, after]], axis=2)
     taps, channels = enlarging_taps(scale), image.shape[-1]
     kernel = np.einsum("iy,jx,cd->yxcijd", taps, taps, np.eye(channels)).reshape(5, 5, channels, -1)
-    return ops.depth_to_space(ops.conv(image, kernel.astype("float32")), scale)
+    return ops.depth_to_space(ops.conv(mirror(image, 2), kernel.astype("float32")), scale)
 
 
 @register

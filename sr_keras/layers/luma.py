@@ -5,7 +5,6 @@ from typing import Any
 from keras import ops
 
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
-from sr_keras.layers.margin import repeat_edges
 from sr_keras.metrics import LUMA_OFFSET, LUMA_WEIGHTS
 
 LEVELS_PER_UNIT = 255 / 4
@@ -25,9 +24,12 @@ class PaddedLuma(Float32Layer):
         self.multiple = multiple
 
     def call(self, image: Tensor) -> Tensor:
-        _, height, width, _ = ops.shape(image)
-        signal = repeat_edges(luma(image) / LEVELS_PER_UNIT - 2, 0, self.multiple - 1)
-        return take(take(signal, 1, 0, round_up(height, self.multiple)), 2, 0, round_up(width, self.multiple))
+        signal = luma(image) / LEVELS_PER_UNIT - 2
+        for axis in (1, 2):
+            size = ops.shape(signal)[axis]
+            signal = ops.concatenate([signal, *[take(signal, axis, size - 1, 1)] * (self.multiple - 1)], axis=axis)
+            signal = take(signal, axis, 0, round_up(size, self.multiple))
+        return signal
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and round_up(side, self.multiple) for side in shape[1:3])

@@ -1,5 +1,6 @@
 """A margin around an image."""
 
+import itertools
 from typing import Any
 
 from keras import ops
@@ -7,24 +8,27 @@ from keras import ops
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, take
 
 
-def repeat_edges(image: Tensor, before: int, after: int) -> Tensor:
-    """`image` with its first and last rows and columns repeated."""
-    for axis in (1, 2) if before or after else ():
-        first, last = take(image, axis, 0, 1), take(image, axis, ops.shape(image)[axis] - 1, 1)
-        image = ops.concatenate([*[first] * before, image, *[last] * after], axis=axis)
-    return image
+def mirror(image: Tensor, margin: int) -> Tensor:
+    """`image` extended on every side as MATLAB's resizing extends it: ... b a | a b ..."""
+    batch, height, width, channels = ops.shape(image)
+    # Made of slices, because TFLite's MIRROR_PAD fails on a 1x1 image.
+    for ring, axis in itertools.product(range(margin), (1, 2)):
+        before, after = take(image, axis, 2 * ring, 1), take(image, axis, ops.shape(image)[axis] - 2 * ring - 1, 1)
+        image = ops.concatenate([before, image, after], axis=axis)
+    # The converter also loses track of the channels, which a convolution must know.
+    return ops.reshape(image, (batch, height + 2 * margin, width + 2 * margin, channels)) if margin else image
 
 
 @register
-class RepeatEdges(Float32Layer):
-    """Adds `margin` pixels on every side, by repeating the outermost."""
+class Mirror(Float32Layer):
+    """Adds a mirrored margin of `margin` pixels."""
 
     def __init__(self, margin: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.margin = margin
 
     def call(self, image: Tensor) -> Tensor:
-        return repeat_edges(image, self.margin, self.margin)
+        return mirror(image, self.margin)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and side + 2 * self.margin for side in shape[1:3])

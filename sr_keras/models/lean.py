@@ -9,7 +9,7 @@ from keras import ops
 from sr_keras.errors import UsageError
 from sr_keras.hardware import policy
 from sr_keras.layers.base import Tensor, take
-from sr_keras.layers.margin import repeat_edges
+from sr_keras.layers.margin import mirror
 from sr_keras.models import MAMNet, Network
 from sr_keras.models.folding import FoldedTail, packed_mean
 
@@ -34,7 +34,7 @@ class Lean(NamedTuple):
         self, low_res: Tensor, dtype: str = "float32", run: Callable[[Tensor], Tensor] | None = None
     ) -> Tensor:
         """The whole network. `run` can stand in for `model`."""
-        packed = (run or self.model)(repeat_edges(low_res, self.margin, self.margin))
+        packed = (run or self.model)(mirror(low_res, self.margin))
         for axis in (1, 2) if self.margin else ():
             packed = take(packed, axis, self.margin, ops.shape(low_res)[axis])
         return self.finish(packed, dtype)

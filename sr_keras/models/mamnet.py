@@ -26,7 +26,7 @@ class MAMNet(Network):
         statistic: What CSI and ICD see of each channel; one of `architectures.STATISTICS`.
         variant: A comparison from the paper's Tables 1-3 in place of the gate; see `architectures.VARIANTS`.
         pooling: "global" as published, or "local" for the variance in a sliding window.
-        margin: Repeats the input's edges by this many pixels, and crops them off the output. The paper has none,
+        margin: Mirrors the input's edges by this many pixels, and crops them off the output. The paper has none,
             and its zero padding leaves the corner pixels of a saturated image several levels off.
         dtype: A Keras dtype policy; by default the global one.
     """
@@ -59,7 +59,7 @@ class MAMNet(Network):
             return conv(name, kernel_initializer=keras.initializers.VarianceScaling(1e-4 / blocks), **kwargs)
 
         low_res = keras.Input((None, None, 3), dtype="float32", name="low_res")
-        framed = layers.RepeatEdges(margin, name="margin")(low_res) if margin else low_res
+        framed = layers.Mirror(margin, name="margin")(low_res) if margin else low_res
         features = shallow = conv("head")(_shift([-mean for mean in RGB_MEAN], "centre")(framed))
         for block in (f"b{i}" for i in range(blocks)):
             residual = small_conv(f"{block}_conv2")(small_conv(f"{block}_conv1", activation="relu")(features))
