@@ -72,13 +72,11 @@ def command(scratch: Path) -> Iterator[Row]:
         yield versus(f"Command from process start, {label}", first := results.pop("ours"), results)
         if folder is one:
             yield "the same the first time, which converts the model", duration(first.cold_seconds), ""
-    few = pictures.folder(scratch / "few", 10, (96, 288))
-    peak = race({"few": partial(ours.command, "sr_keras", "upscale", few, "-o", out, "--scale", 2, "--overwrite")}, 0)
-    yield (
-        "peak memory of those 100 files",
-        f"{first.peak_bytes / 1e9:.2f} GB",
-        f"10 files {peak['few'].peak_bytes / 1e9:.2f} GB",
-    )
+    peaks = {}
+    for folder in (many, pictures.folder(scratch / "few", 10, (96, 288))):
+        upscale = partial(ours.command, "sr_keras", "upscale", folder, "-o", out, "--scale", 2, "--overwrite")
+        peaks[folder.name] = f"{race({'': upscale}, 0)[''].peak_bytes / 1e9:.2f} GB"
+    yield "peak memory for those 100 files", peaks["many"], f"10 files {peaks['few']}"
     for name in ("--help", "models"):
         yield f"`sr-keras {name}`", duration(race({name: partial(ours.command, "sr_keras", name)}, 3)[name].seconds), ""
     truths = pictures.folder(scratch / "truths", 12, (320, 640))

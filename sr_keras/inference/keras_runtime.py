@@ -9,7 +9,6 @@ import numpy as np
 from sr_keras.compiling import compile_function
 from sr_keras.errors import UsageError
 from sr_keras.hardware import accelerators, fastest_dtype
-from sr_keras.inference.plan import CORE
 from sr_keras.inference.runtime import StagedRuntime
 from sr_keras.inference.staging import Staged
 from sr_keras.inference.tiling import Function
@@ -34,24 +33,16 @@ class KerasRuntime(StagedRuntime):
 
     def _compile(self, stage: int | None, dtype: str) -> Function:
         graph = self._staged.graph(stage, dtype)
-        has_core = stage is not None and CORE in self.plan.stages[stage].inputs
         variables = self._staged.lean.model.variables
         plain, xla = (compile_function(graph.function, variables, graph.inputs, xla=xla) for xla in (False, True))
         accelerated, seen = bool(accelerators()), Counter[Any]()
-        by_core: dict[tuple[int, ...], Function] = {}
 
         def call(*arrays: np.ndarray) -> list[np.ndarray]:
-            results: Any
-            if has_core and keras.backend.backend() == "jax":  # JAX slices only by constants.
-                core = tuple(arrays[-1].tolist())
-                if core not in by_core:
-                    by_core[core] = compile_function(lambda *rest: graph.function(*rest, core), variables, ())
-                results = by_core[core](*arrays[:-1])
-            else:
-                # XLA takes seconds to compile each size, which pays only for a size that keeps coming.
-                seen[arrays[0].shape] += 1
-                repeated = accelerated and stage is None and seen[arrays[0].shape] >= _REPEATS_FOR_XLA
-                results = (xla if repeated else plain)(*arrays)
+            # XLA takes seconds to compile each size, which pays only for a size that keeps coming.
+            seen[arrays[0].shape] += 1
+            repeated = accelerated and stage is None and seen[arrays[0].shape] >= _REPEATS_FOR_XLA
+            repeated &= keras.backend.backend() == "tensorflow"
+            results = (xla if repeated else plain)(*arrays)
             if accelerated and keras.backend.backend() == "jax":
                 import jax
 

@@ -1,12 +1,11 @@
 """Runs a network through OpenVINO, the fastest way on x86 processors. A cached model needs no TensorFlow."""
 
 import json
-import sys
 import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from sr_keras.hardware import has_vnni
 from sr_keras.inference.cache import ModelCache
+from sr_keras.inference.openvino_core import core, openvino
 from sr_keras.inference.plan import Plan
 from sr_keras.inference.runtime import StagedRuntime
 from sr_keras.inference.tiling import Function
@@ -23,31 +23,14 @@ if TYPE_CHECKING:
     from sr_keras.models import Network
 
 
-@cache
-def _openvino() -> Any:
-    """Importing OpenVINO's converter sends a usage event, so it is kept from loading. Nothing here needs it."""
-    if "openvino" not in sys.modules:
-        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-        try:
-            __import__("openvino")
-        finally:
-            del sys.modules["openvino.tools.ovc"]
-    return sys.modules["openvino"]
-
-
-@cache
-def _core() -> Any:
-    return _openvino().Core()
-
-
 class OpenVinoRuntime(StagedRuntime):
-    pass_bytes, tile_bytes = 2**29, 2**27
+    pass_bytes, tile_bytes = 5 * 2**28, 2**27
 
     def __init__(
         self, load: Callable[[], "Network"], identity: str | None, precision: str, pooling: str | None
     ) -> None:
         """`load` is called only for what is not in the cache under `identity`."""
-        capabilities = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         fastest = "bfloat16" if "BF16" in capabilities else "float32"
         # A type that the processor lacks would be slower than float32 as well as less accurate.
         native = {
@@ -59,8 +42,9 @@ class OpenVinoRuntime(StagedRuntime):
         self._float = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}[
             fastest if precision == "int8" else self.precision
         ]
+        self._settings = {"INFERENCE_PRECISION_HINT": self._float}
         self._load, self._pooling = load, pooling
-        machine = (_openvino().__version__, _core().get_property("CPU", "FULL_DEVICE_NAME"), capabilities)
+        machine = (openvino().__version__, core().get_property("CPU", "FULL_DEVICE_NAME"), capabilities)
         self._cache = ModelCache(identity and repr((identity, self.precision, pooling, machine)))
         self._used: set[Any] = set()
         self._lock = threading.Lock()
@@ -82,48 +66,51 @@ class OpenVinoRuntime(StagedRuntime):
             staged.call = Int8Convolutions(staged.program, ranges, top=127 if has_vnni() else 63)
         return staged
 
-    def _convert(self, stage: int | None, dtype: str) -> bytes:
-        from sr_keras.compiling import freeze
-
-        ov, graph = _openvino(), self._staged.graph(stage, dtype)
-        frozen = freeze(graph.function, graph.inputs)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "graph.pb"
-            path.write_bytes(frozen.graph.as_graph_def().SerializeToString())
-            read = _core().read_model(path)
-        inputs = [read.input(tensor.name).get_node() for tensor in frozen.inputs]
-        outputs = [read.output(tensor.name).get_node() for tensor in frozen.outputs]
-        model = ov.preprocess.PrePostProcessor(ov.Model(outputs, inputs))
-        for side, features in zip((model.input, model.output), graph.features, strict=True):
-            for index in features:
-                side(index).tensor().set_element_type(getattr(ov.Type, self._float))
-        compiled = _core().compile_model(model.build(), "CPU", {"INFERENCE_PRECISION_HINT": self._float})
-        return compiled.export_model().getvalue()
-
     def _compile(self, stage: int | None, dtype: str) -> Function:
-        ov = _openvino()
-        compiled = self._cache.get(
-            f"{'whole' if stage is None else stage}-{dtype}",
-            lambda: self._convert(stage, dtype),
-            lambda blob: _core().import_model(blob, "CPU", {"INFERENCE_PRECISION_HINT": self._float}),
+        return self._whole(dtype) if stage is None else self._stage(stage, dtype)
+
+    def _convert(self, stage: int | None, dtype: str) -> Any:
+        from sr_keras.inference.openvino_graph import convert
+
+        return convert(self._staged.graph(stage, dtype), self._float)
+
+    def _whole(self, dtype: str) -> Function:
+        """Compiled once for any size."""
+        request = self._cache.get(
+            f"whole-{dtype}",
+            lambda: core().compile_model(self._convert(None, dtype), "CPU", self._settings).export_model().getvalue(),
+            lambda blob: core().import_model(blob, "CPU", self._settings).create_infer_request(),
         )
-        requests = [compiled.create_infer_request()] if stage is None else []
+
+        def call(image: np.ndarray) -> list[np.ndarray]:
+            with self._lock:
+                return [request.infer([np.require(image, requirements=["C", "W"])], share_inputs=True)[0]]
+
+        return call
+
+    def _stage(self, stage: int, dtype: str) -> Function:
+        """Compiled for the tiles' size, since only then do features go in and out without being transposed."""
+        ov = openvino()
+        model = self._cache.get(f"{stage}-{dtype}", lambda: _to_bytes(self._convert(stage, dtype)), _from_bytes)
+
+        @lru_cache(maxsize=4)
+        def compiled_for(*shapes: tuple[int, ...]) -> Any:
+            sized = model.clone()
+            sized.reshape({index: list(shape) for index, shape in enumerate(shapes)})
+            return core().compile_model(sized, "CPU", self._settings)
 
         def call(*arrays: np.ndarray) -> list[np.ndarray]:
             with self._lock:
-                request = requests[0] if requests else compiled.create_infer_request()
-                arrays = tuple(np.require(array, requirements=["C", "W"]) for array in arrays)
-                for index, (port, array) in enumerate(zip(compiled.inputs, arrays, strict=True)):
-                    request.set_input_tensor(index, ov.Tensor(array, ov.Shape(array.shape), port.element_type))
-                # New output tensors each time: they are kept, and this spares copying them.
-                outputs = [
-                    ov.Tensor(port.element_type, port.partial_shape.get_min_shape()) for port in compiled.outputs
-                ]
-                for index, tensor in enumerate(outputs):
-                    request.set_output_tensor(index, tensor)
+                compiled = compiled_for(*(array.shape for array in arrays))
+                inputs = [np.require(array, requirements=["C", "W"]) for array in arrays]
+                # NumPy has no bfloat16. Its float16 stands in, as the features are only ever copied.
+                outputs = [np.empty(tuple(port.shape), port.element_type.to_dtype()) for port in compiled.outputs]
+                request = compiled.create_infer_request()
+                for port, array in zip([*compiled.inputs, *compiled.outputs], inputs + outputs, strict=True):
+                    request.set_tensor(port, ov.Tensor(array, port.shape, port.element_type))
                 request.infer(share_outputs=True)
                 self._used.add(compiled)
-                return [tensor.data for tensor in outputs]
+                return outputs
 
         return call
 
@@ -131,3 +118,13 @@ class OpenVinoRuntime(StagedRuntime):
         with self._lock:
             while self._used:
                 self._used.pop().release_memory()
+
+
+def _to_bytes(model: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        openvino().save_model(model, path := Path(folder) / "model.xml", compress_to_fp16=False)
+        return path.read_bytes() + b"\0" + path.with_suffix(".bin").read_bytes()
+
+
+def _from_bytes(content: bytes) -> Any:
+    return core().read_model(*content.split(b"\0", 1))

@@ -67,8 +67,7 @@ class Staged:
                 return [self.lean.finish(values[output], dtype)]
             results = [values[name] for name in stage.outputs]
             for name, source in pooled.items():
-                core = ops.cast(_core(values[source], given[CORE], steps[source].zoom), "float32")
-                results += [steps[name].layer(core), spatial_mean(core)]
+                results += _pool_core(steps[name].layer, values[source], given[CORE], steps[source].zoom)
             return results
 
         def specification(name: str) -> keras.KerasTensor:
@@ -85,9 +84,22 @@ class Staged:
         return Graph(function, inputs, (carried(stage.inputs), carried(stage.outputs)))
 
 
-def _core(features: Tensor, core: Tensor, zoom: Fraction) -> Tensor:
+def _pool_core(layer: keras.Layer, features: Tensor, core: Tensor, zoom: Fraction) -> list[Tensor]:
+    """The statistic and the mean of the tile's core. A mask, unlike a slice, keeps every shape the same."""
+    _, height, width, _ = ops.shape(features)
     top, bottom, left, right = (core[i] * zoom.numerator // zoom.denominator for i in range(4))
-    return features[:, top:bottom, left:right]
+    rows, columns = ops.arange(height, dtype="int32"), ops.arange(width, dtype="int32")
+    inside = [
+        ops.cast((start <= at) & (at < stop), "float32")
+        for at, start, stop in ((rows, top, bottom), (columns, left, right))
+    ]
+    mask = ops.reshape(inside[0], (1, -1, 1, 1)) * ops.reshape(inside[1], (1, 1, -1, 1))
+    features, share = ops.cast(features, "float32"), ops.mean(mask)
+    mean = spatial_mean(features * mask) / share
+    if layer.statistic == "max":
+        return [layer(features - (1 - mask) * 1e30), mean]
+    centred = features - mean if layer.statistic in ("variance", "covariance") else features
+    return [layer(centred * mask) / share, mean]
 
 
 def _cut(program: Program) -> list[Stage]:

@@ -35,10 +35,12 @@ class Span(NamedTuple):
 
 
 def spans(size: int, side: int, plan: Plan) -> list[Span]:
-    """Cuts `size` into cores of about equal length, none longer than `side` rounded up to the alignment."""
+    """Cuts `size` into cores of about `side` at most. Halos at the ends reach further in, to make one tile size."""
     step = math.ceil(size / math.ceil(size / side) / plan.alignment) * plan.alignment
-    cores = [(start, min(start + step, size)) for start in range(0, size, step)]
-    return [Span(start, stop, max(start - plan.halo, 0), min(stop + plan.halo, size)) for start, stop in cores]
+    outer = step + 2 * plan.halo
+    last = max(size - outer + plan.alignment - 1, 0) // plan.alignment * plan.alignment
+    origins = {start: min(max(start - plan.halo, 0), last) for start in range(0, size, step)}
+    return [Span(start, min(start + step, size), at, min(at + outer, size)) for start, at in origins.items()]
 
 
 class Sweep:

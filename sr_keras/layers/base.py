@@ -24,6 +24,11 @@ def take(tensor: Tensor, axis: int, start: Any, count: Any) -> Tensor:
     return keras.ops.slice(tensor, starts, counts)
 
 
+def least(a: Any, b: Any) -> Any:
+    """The smaller of two sizes, known in advance if both are."""
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else keras.ops.minimum(a, b)
+
+
 def round_up(size: Any, multiple: int) -> Any:
     return (size + multiple - 1) // multiple * multiple
 

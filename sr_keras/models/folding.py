@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from sr_keras.layers.base import Shape, Tensor, take, zoomed
+from sr_keras.layers.base import Shape, Tensor, least, take, zoomed
 from sr_keras.models.mamnet import RGB_MEAN, MAMNet, upsampling_steps
 
 FIRST, MIDDLE, LAST = 0, 1, 2
@@ -51,7 +51,7 @@ def _strip(features: Tensor, axis: int, place: int) -> Tensor:
     if place == MIDDLE:
         return features
     size = ops.shape(features)[axis]
-    count = min(size, 3) if isinstance(size, int) else ops.minimum(size, 3)
+    count = least(size, 3)
     strip = take(features, axis, 0 if place == FIRST else size - count, count)
     padding = [(0, 0)] * 4
     padding[axis] = (0, 3 - count) if place == FIRST else (3 - count, 0)
