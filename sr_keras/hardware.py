@@ -7,10 +7,17 @@ from functools import cache
 from pathlib import Path
 
 
+def is_capped() -> bool:
+    """Whether oneDNN, under TensorFlow and OpenVINO, has been told to do without its half-precision instructions."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
+    return limit.startswith(("SSE", "AVX2")) or limit in ("AVX", "AVX512_CORE", "AVX512_CORE_VNNI")
+
+
 @cache
 def _processor_flags() -> set[str]:
     info = Path("/proc/cpuinfo")
-    return set(info.read_text().split()) if info.exists() else set()
+    flags = set(info.read_text().split()) if info.exists() else set()
+    return set() if is_capped() else flags
 
 
 def has_bfloat16() -> bool:

@@ -3,14 +3,13 @@ import itertools
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from helpers import MOBILE, gap, photo, plain, python, without
 from PIL import Image, ImageOps
 
 import sr_keras
 from sr_keras.errors import InputError, UsageError
 from sr_keras.export import export
-
-tf = pytest.importorskip("tensorflow", exc_type=ImportError)
 
 IN_GRAPH_MODE = """
 import sys, numpy as np, tensorflow.compat.v1 as tf

@@ -7,5 +7,9 @@ from helpers import ROOT, run, without
 
 def test_the_marked_tests_pass_on_jax(tmp_path):
     arguments = [sys.executable, "-m", "pytest", "-q", "-x", "-n0", "-m", "both_backends", "-p", "no:cacheprovider"]
-    result = run([*arguments, str(ROOT / "tests")], KERAS_BACKEND="jax", **without(tmp_path / "site", "tensorflow"))
+    result = run(
+        [*arguments, "--ignore-glob=*test_export*", str(ROOT / "tests")],
+        KERAS_BACKEND="jax",
+        **without(tmp_path / "site", "tensorflow"),
+    )
     assert " passed" in result.stdout

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sr_keras.data.sets import SetName
 from sr_keras.errors import UsageError, check_choice, check_positive
 from sr_keras.files import atomic
 
@@ -31,7 +30,7 @@ def export(
     scale: int | None = None,
     quantize: str = "none",
     input_size: tuple[int, int] | None = None,
-    data: SetName | None = None,
+    data: str | Path | None = None,
     max_pixels: int = MAX_PIXELS,
     version: int = 1,
     overwrite: bool = False,

@@ -37,7 +37,7 @@ def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | No
     place = presets.locate(model)
     stat = place.path.stat()
     return _for_file(
-        model if place.preset else Path(model),
+        place.preset or Path(model),
         place,
         (stat.st_ino, stat.st_mtime_ns, stat.st_size),
         scale,

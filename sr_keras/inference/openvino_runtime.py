@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sr_keras.hardware import has_vnni
+from sr_keras.hardware import has_vnni, is_capped
 from sr_keras.inference.cache import ModelCache
 from sr_keras.inference.openvino_core import core, openvino
 from sr_keras.inference.plan import Plan
@@ -30,7 +30,7 @@ class OpenVinoRuntime(StagedRuntime):
         self, load: Callable[[], "Network"], identity: str | None, precision: str, pooling: str | None
     ) -> None:
         """`load` is called only for what is not in the cache under `identity`."""
-        capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        capabilities = [] if is_capped() else core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         fastest = "bfloat16" if "BF16" in capabilities else "float32"
         # A type that the processor lacks would be slower than float32 as well as less accurate.
         native = {

@@ -16,7 +16,7 @@ class Network(keras.Model):
         self, low_res: Tensor, high_res: Tensor, arguments: dict[str, Any], name: str, dtype: str | None
     ) -> None:
         super().__init__(inputs=low_res, outputs=high_res, name=name)
-        self.dtype_policy = dtype or keras.config.dtype_policy()  # `compile` reads it to choose loss scaling.
+        self.dtype_policy: Any = dtype or keras.config.dtype_policy()  # `compile` reads it to choose loss scaling.
         self._arguments = tuple(arguments.items())
         self.scale: int = arguments["scale"]
 

@@ -55,6 +55,7 @@ class Settings:
     def with_recipe(self, *, accelerated: bool, fastest: str) -> "Settings":
         """Fills in what is open, for a machine with or without an accelerator. `model` and `scales` are set."""
         model, scale = str(self.model), max(self.scales)
+        defaults: dict[str, Any]
         if self.recipe == "paper":
             defaults = _PAPER[model] | {"patch_size": 48 if model == "mamnet" else 240 // scale}
         else:
