@@ -27,8 +27,8 @@ PUBLISHED = {
 
 
 def score(model: str, scale: int) -> dict[str, list[float]]:
-    large = "auto" if "cwsr" in model or "photo" in model else "float32"
-    results = sr_keras.evaluate(model, ["set5", "set14"], scale=scale)
+    small, large = ("auto" if slow else "float32" for slow in ("cwsr" in model, "cwsr" in model or "photo" in model))
+    results = sr_keras.evaluate(model, ["set5", "set14"], scale=scale, precision=small)
     results += sr_keras.evaluate(model, ["b100", "urban100"], scale=scale, precision=large)
     return {result["data"]: [round(result["psnr"], 3), round(result["ssim"], 4)] for result in results}
 
