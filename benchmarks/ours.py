@@ -40,8 +40,8 @@ def on_device(name: str, image: np.ndarray) -> Work:
 
     import sr_keras
     from sr_keras.compiling import compile_function
+    from sr_keras.graph.staging import Staged
     from sr_keras.hardware import fastest_dtype
-    from sr_keras.inference.staging import Staged
     from sr_keras.models.lean import lean
 
     staged = Staged(lean(sr_keras.load(name), fastest_dtype()))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import sr_keras
-from sr_keras import metrics, resize
+from sr_keras import fidelity, resize
 from sr_keras.data.sets import open_set
 from sr_keras.export import export
 
@@ -28,7 +28,7 @@ def tiled(image: np.ndarray, path: Path, side: int) -> np.ndarray:
 
 def mean_psnr(outputs: list[np.ndarray], truths: list[np.ndarray]) -> float:
     pairs = zip(outputs, truths, strict=True)
-    return float(np.mean([metrics.psnr(metrics.luma(a, SCALE), metrics.luma(b, SCALE)) for a, b in pairs]))
+    return float(np.mean([fidelity.psnr(fidelity.luma(a, SCALE), fidelity.luma(b, SCALE)) for a, b in pairs]))
 
 
 if __name__ == "__main__":

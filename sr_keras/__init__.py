@@ -13,17 +13,17 @@ _HOMES = {
     "load": "loading",
     "mamnet": "models.mamnet",
     "patches": "data.pipeline",
-    "upscale": "inference",
+    "upscale": "upscaling",
 }
 
 if TYPE_CHECKING:
     from sr_keras.data.pipeline import patches
     from sr_keras.evaluation import evaluate
-    from sr_keras.inference import upscale
     from sr_keras.loading import load
     from sr_keras.maps import draw_maps
     from sr_keras.models.cwsr import cwsr
     from sr_keras.models.mamnet import mamnet
+    from sr_keras.upscaling import upscale
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 import platformdirs
 
+from sr_keras.errors import UsageError
+
 PARTIAL = ".partial-"
 
 
@@ -48,6 +50,12 @@ def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
         if draft.is_dir() and path.is_dir():
             path.rename(Path(folder) / "replaced")
         draft.replace(path)
+
+
+def check_new(path: Path, *, overwrite: bool) -> None:
+    """Refuses to replace what is at `path`, unless the user asked for that."""
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
 
 
 def printable(text: object) -> str:

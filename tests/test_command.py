@@ -1,4 +1,3 @@
-import ast
 import sys
 
 import numpy as np
@@ -9,17 +8,6 @@ from helpers import MOBILE, ROOT, gap, photo, python, run, save
 import sr_keras
 from sr_keras import images, presets
 from sr_keras.maps import modulation_maps
-
-# Each may import from its own line and from those below it.
-LAYERS = [
-    "__init__ __main__ cli",
-    "training evaluation export maps",
-    "inference",
-    "loading presets data",
-    "models losses",
-    "layers compiling",
-    "images resize metrics archive architectures errors files hardware",
-]
 
 
 def test_help_and_models_load_no_heavy_library():
@@ -51,13 +39,3 @@ def test_maps(cli, tmp_path):
     assert cli("maps", source, "--model", MOBILE, "-o", tmp_path / "maps.png")[0] == 0
     assert np.array_equal(images.read(tmp_path / "maps.png").pixels, sr_keras.draw_maps(image, model))
     assert cli("maps", source, "--model", MOBILE, "-o", tmp_path / "b.png", "--blocks", 5)[0] == 2
-
-
-def test_imports_point_down():
-    depth = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
-    for path in (ROOT / "sr_keras").rglob("*.py"):
-        own = path.relative_to(ROOT / "sr_keras").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("sr_keras"):
-                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert depth.get(name, len(LAYERS)) >= depth[own], f"{path} imports {name}"

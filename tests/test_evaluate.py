@@ -9,7 +9,7 @@ import pytest
 from helpers import MOBILE, photo, save
 
 import sr_keras
-from sr_keras import images, metrics, resize
+from sr_keras import fidelity, images, resize
 from sr_keras.data import benchmarks
 from sr_keras.errors import InputError, UsageError
 
@@ -27,7 +27,7 @@ def test_several_models_in_one_table_with_json_and_a_sheet(cli, photos, tmp_path
     assert images.read(tmp_path / "sheet.png").pixels.std() > 10
 
     truth = photo(72, 90, offset=0)
-    expected = metrics.psnr(metrics.luma(resize.enlarge(resize.shrink(truth, 2), 2), 2), metrics.luma(truth, 2))
+    expected = fidelity.psnr(fidelity.luma(resize.enlarge(resize.shrink(truth, 2), 2), 2), fidelity.luma(truth, 2))
     assert bicubic["images"][0] == {"name": "0.png", "psnr": expected, "ssim": pytest.approx(0.9, abs=0.1)}
 
 

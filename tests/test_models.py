@@ -5,7 +5,7 @@ import reference
 from helpers import gap, photo, python, randomized
 
 import sr_keras
-from sr_keras import metrics, resize
+from sr_keras import fidelity, resize
 from sr_keras.architectures import VARIANTS
 from sr_keras.data.synthetic import checkerboard
 from sr_keras.errors import UsageError
@@ -116,7 +116,7 @@ def test_cwsr_trains_with_its_own_loss_unless_given_one():
     low, model = resize.shrink(high[0], 3)[None], sr_keras.cwsr(3, levels=1)
     model.compile("adam", metrics=["mae"])
     logs = {name: values[0] for name, values in model.fit(low, high, verbose=0).history.items()}
-    term = np.mean((metrics.luma(resize.enlarge(low[0], 3)) - metrics.luma(high[0])) ** 2) / 2 * (4 / 255) ** 2
+    term = np.mean((fidelity.luma(resize.enlarge(low[0], 3)) - fidelity.luma(high[0])) ** 2) / 2 * (4 / 255) ** 2
     for name in ("shallow_wavelet", "shallow_image", "deep_wavelet", "deep_image"):
         assert logs[name] == pytest.approx(term, rel=1e-3)
     assert logs["loss"] == pytest.approx(4 * term, rel=1e-3)

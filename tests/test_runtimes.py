@@ -6,8 +6,8 @@ from helpers import MOBILE, command, gap, photo, plain, python, run, save, witho
 
 import sr_keras
 from sr_keras import images
-from sr_keras.inference import keras_runtime
-from sr_keras.inference.cache import ModelCache
+from sr_keras.runtimes import keras_runtime
+from sr_keras.runtimes.cache import ModelCache
 
 IMAGE = photo(33, 40)
 

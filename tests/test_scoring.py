@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sr_keras import metrics, resize
+from sr_keras import fidelity, resize
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
@@ -37,13 +37,13 @@ def test_flat_stays_flat(height, width, scale, value):
 
 
 def test_luma_and_psnr_on_known_values():
-    assert metrics.luma(np.array([[[0, 0, 0], [255, 255, 255]]], np.uint8))[0] == pytest.approx([16, 235], abs=1e-4)
-    assert metrics.psnr(np.zeros((4, 4)), np.full((4, 4), 25.5)) == pytest.approx(20)
-    assert metrics.psnr(np.ones((4, 4)), np.ones((4, 4))) == np.inf
+    assert fidelity.luma(np.array([[[0, 0, 0], [255, 255, 255]]], np.uint8))[0] == pytest.approx([16, 235], abs=1e-4)
+    assert fidelity.psnr(np.zeros((4, 4)), np.full((4, 4), 25.5)) == pytest.approx(20)
+    assert fidelity.psnr(np.ones((4, 4)), np.ones((4, 4))) == np.inf
 
 
 @given(st.integers(11, 90), st.integers(11, 40))
 def test_ssim_follows_the_formula(height, width):
-    a = metrics.luma(photo(height, width))
+    a = fidelity.luma(photo(height, width))
     b = a + np.random.default_rng(0).normal(0, 5, a.shape).astype("float32")
-    assert metrics.ssim(a, b) == pytest.approx(reference.ssim(a.astype(float), b.astype(float)), abs=2e-5)
+    assert fidelity.ssim(a, b) == pytest.approx(reference.ssim(a.astype(float), b.astype(float)), abs=2e-5)

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import sr_keras
 from sr_keras.errors import UsageError
-from sr_keras.inference import memory, store, tiling
+from sr_keras.tiling import memory, store
+from sr_keras.tiling import sweep as tiling
 
 
 @pytest.fixture

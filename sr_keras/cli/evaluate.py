@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sr_keras.cli.options import add_inference_arguments, check_new, inference_options, print_table
+from sr_keras.cli.options import add_inference_arguments, inference_options, print_table
 from sr_keras.errors import UsageError
-from sr_keras.files import atomic
+from sr_keras.files import atomic, check_new
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

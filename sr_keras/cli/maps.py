@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sr_keras.cli.options import check_new
 from sr_keras.errors import UsageError
-from sr_keras.files import printable
+from sr_keras.files import check_new, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,11 +2,9 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from sr_keras.architectures import PRECISIONS, SCALES
-from sr_keras.errors import UsageError
 from sr_keras.files import printable
 
 
@@ -21,11 +19,6 @@ def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> 
 
 def inference_options(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory")}
-
-
-def check_new(path: Path | None, *, overwrite: bool) -> None:
-    if path and path.exists() and not overwrite:
-        raise UsageError(f"{path} exists. Pass --overwrite to replace it.")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from sr_keras.inference import batch, memory, naming
-    from sr_keras.inference.pixels import Upscaler
+    from sr_keras.tiling import memory
+    from sr_keras.upscaling import batch, naming
+    from sr_keras.upscaling.pixels import Upscaler
 
     upscaler = Upscaler(options.model, **inference_options(options))
     memory.budget(options.max_memory)

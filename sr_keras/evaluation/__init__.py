@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sr_keras import metrics, presets, resize
+from sr_keras import fidelity, presets, resize
 from sr_keras.data.sets import ImageSet, SetName, as_list, open_set
 from sr_keras.errors import InputError
 from sr_keras.evaluation.degrading import Degradation
-from sr_keras.inference.pixels import Upscaler
+from sr_keras.upscaling.pixels import Upscaler
 
 # Takes the result being filled in, an image's scores, and its low-resolution, enlarged and true pixels.
 Watcher = Callable[[dict[str, Any], dict[str, Any], np.ndarray, np.ndarray, np.ndarray], object]
@@ -72,12 +72,12 @@ def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradat
     for example in found.examples:
         low_res, truth = example.read()
         truth = resize.crop_to_multiple(truth, scale)
-        if min(truth.shape[:2]) < metrics.SSIM_WINDOW + 2 * scale:
+        if min(truth.shape[:2]) < fidelity.SSIM_WINDOW + 2 * scale:
             raise InputError(f"{example.name} is too small to score at x{scale}.")
         low_res = degradation(low_res, truth, scale)
         enlarged = upscaler(low_res)
-        ours, theirs = metrics.luma(enlarged, scale), metrics.luma(truth, scale)
-        images.append({"name": example.name, "psnr": metrics.psnr(ours, theirs), "ssim": metrics.ssim(ours, theirs)})
+        ours, theirs = fidelity.luma(enlarged, scale), fidelity.luma(truth, scale)
+        images.append({"name": example.name, "psnr": fidelity.psnr(ours, theirs), "ssim": fidelity.ssim(ours, theirs)})
         if watch:
             watch(result, images[-1], low_res, enlarged, truth)
     means = {key: statistics.fmean(image[key] for image in images) for key in ("psnr", "ssim")}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sr_keras import metrics, resize
+from sr_keras import fidelity, resize
 from sr_keras.images.grid import Cell, labelled_grid
 
 CROP, ZOOM, IMAGES_PER_SET = 96, 2, 14
@@ -28,8 +28,8 @@ class Sheet:
         rows = self._sets.setdefault((result["data"], scale), {})
         if name not in rows and len(rows) < IMAGES_PER_SET:
             bicubic = resize.enlarge(low_res, scale)
-            window = _hardest_window(metrics.luma(bicubic) - metrics.luma(truth))
-            score = metrics.psnr(metrics.luma(bicubic, scale), metrics.luma(truth, scale))
+            window = _hardest_window(fidelity.luma(bicubic) - fidelity.luma(truth))
+            score = fidelity.psnr(fidelity.luma(bicubic, scale), fidelity.luma(truth, scale))
             cells = [
                 _cell(f"bicubic x{scale}\n{score:.2f} dB", bicubic[window]),
                 _cell(f"truth\n{name}", truth[window]),

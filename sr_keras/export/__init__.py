@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sr_keras.errors import UsageError, check_choice, check_positive
-from sr_keras.files import atomic
+from sr_keras.files import atomic, check_new
 
 QUANTIZATIONS = ("none", "float16", "dynamic", "int8")
 MAX_PIXELS = 2_100_000  # Full HD.
@@ -77,8 +77,7 @@ def _target(out: Path, format: str, version: int, *, overwrite: bool) -> Path:
     if format == "savedmodel" and out.is_file():
         raise UsageError(f"{out} is a file, and a SavedModel is a folder.")
     target = out if format == "tflite" else out / str(version)
-    if target.exists() and not overwrite:
-        raise UsageError(f"{target} exists. Pass --overwrite to replace it.")
+    check_new(target, overwrite=overwrite)
     if format == "savedmodel" and target.exists() and not (target / "saved_model.pb").exists():
         raise UsageError(f"{target} is not a SavedModel, so it is not replaced.")
     return target

@@ -11,8 +11,8 @@ from sr_keras.compiling import compile_function
 from sr_keras.data.synthetic import dead_leaves
 from sr_keras.errors import RunError
 from sr_keras.export import Report, gpu_delegate
-from sr_keras.inference.artifacts import Artifact, SavedModel, TFLite
 from sr_keras.models import Network
+from sr_keras.runtimes.artifacts import Artifact, SavedModel, TFLite
 
 PROBE = (128, 128)
 # The largest and the root-mean-square difference from Keras that each kind may have, in levels.

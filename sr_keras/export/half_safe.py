@@ -8,7 +8,7 @@ from keras import ops
 
 from sr_keras import layers
 from sr_keras.data import synthetic
-from sr_keras.inference.int8 import calibrate
+from sr_keras.graph.int8 import calibrate
 from sr_keras.layers.base import Tensor
 from sr_keras.models.program import Call, Program
 

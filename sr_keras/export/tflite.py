@@ -17,7 +17,7 @@ from sr_keras.data.pool import usable_pairs
 from sr_keras.data.sets import SetName, open_set
 from sr_keras.errors import InputError
 from sr_keras.export.half_safe import HalfSafe
-from sr_keras.inference import int8
+from sr_keras.graph import int8
 from sr_keras.layers.base import Tensor
 from sr_keras.models import MAMNet, Network
 from sr_keras.models.lean import lean

@@ -4,8 +4,8 @@ from typing import Any
 
 from keras import ops
 
+from sr_keras.fidelity import LUMA_OFFSET, LUMA_WEIGHTS
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
-from sr_keras.metrics import LUMA_OFFSET, LUMA_WEIGHTS
 
 LEVELS_PER_UNIT = 255 / 4
 

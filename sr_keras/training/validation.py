@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
-from sr_keras import metrics, resize
+from sr_keras import fidelity, resize
 from sr_keras.compiling import compile_function
 from sr_keras.data.pipeline import PatchSource, high_res_side
 from sr_keras.data.pool import load_pool
@@ -44,6 +44,6 @@ class Validation:
     def __call__(self) -> tuple[float, np.ndarray]:
         """PSNR of Y over all crops, and a picture with rows of bicubic, the model's output and the truth."""
         outputs = resize.to_pixels(np.nan_to_num(np.asarray(self._predict(self._low))))
-        score = metrics.psnr(*(metrics.luma(np.concatenate(batch)) for batch in (outputs, self._high)))
+        score = fidelity.psnr(*(fidelity.luma(np.concatenate(batch)) for batch in (outputs, self._high)))
         bicubic = [resize.to_pixels(resize.enlarge(low_res, self._scale)) for low_res in self._low[:4]]
         return score, np.vstack([np.hstack(list(row[:4])) for row in (bicubic, outputs, self._high)])

@@ -8,12 +8,12 @@ import numpy as np
 
 from sr_keras.compiling import compile_function
 from sr_keras.errors import UsageError
+from sr_keras.graph.staging import Staged
 from sr_keras.hardware import accelerators, fastest_dtype
-from sr_keras.inference.runtime import StagedRuntime
-from sr_keras.inference.staging import Staged
-from sr_keras.inference.tiling import Function
 from sr_keras.models import Network
 from sr_keras.models.lean import lean
+from sr_keras.runtimes.runtime import StagedRuntime
+from sr_keras.tiling.sweep import Function
 
 _REPEATS_FOR_XLA = 3
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sr_keras import resize
-from sr_keras.inference.plan import Plan
-from sr_keras.inference.tiling import Block, Function, Progress, Sweep
+from sr_keras.tiling.plan import Plan
+from sr_keras.tiling.sweep import Block, Function, Progress, Sweep
 
 
 class Runtime(ABC):

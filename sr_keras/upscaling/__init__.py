@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sr_keras.errors import InputError, UsageError, check_positive
-from sr_keras.inference.pixels import Upscaler
+from sr_keras.upscaling.pixels import Upscaler
 
 
 def upscale(
@@ -41,7 +41,7 @@ def upscale(
     """
     upscaler = Upscaler(model, scale, precision, pooling, self_ensemble, max_memory)
     if isinstance(image, str | os.PathLike):
-        from sr_keras.inference.batch import upscale_path
+        from sr_keras.upscaling.batch import upscale_path
 
         return upscale_path(Path(image), upscaler, output, overwrite=overwrite)
     if output is not None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from sr_keras import resize
 from sr_keras.images.channels import split_alpha
-from sr_keras.inference import memory
-from sr_keras.inference.choosing import runtime_for
-from sr_keras.inference.runtime import Runtime
-from sr_keras.inference.tiling import Block, Progress
+from sr_keras.runtimes.choosing import runtime_for
+from sr_keras.runtimes.runtime import Runtime
+from sr_keras.tiling import memory
+from sr_keras.tiling.sweep import Block, Progress
 
 _BAND = 64  # Rows handled at a time where a whole image of floats would be large.
 

@@ -9,12 +9,12 @@ import keras
 from keras import ops
 
 from sr_keras import layers
-from sr_keras.inference.plan import CORE, IMAGE, Plan, Stage
 from sr_keras.layers.base import Tensor
 from sr_keras.layers.pooling import CELL, WINDOW_CELLS, spatial_mean
 from sr_keras.models.folding import FoldedTail
 from sr_keras.models.lean import Lean
 from sr_keras.models.program import Call, Program, Step, plain_call
+from sr_keras.tiling.plan import CORE, IMAGE, Plan, Stage
 
 _GLOBAL = (layers.GlobalPooling, layers.CovariancePooling)
 _RECOMPUTED = (

@@ -8,10 +8,10 @@ import numpy as np
 
 from sr_keras.errors import InputError
 from sr_keras.hardware import usable_cores
-from sr_keras.inference.runtime import Runtime
-from sr_keras.inference.tiling import Block, Progress
 from sr_keras.presets import Location
 from sr_keras.resize import to_pixels
+from sr_keras.runtimes.runtime import Runtime
+from sr_keras.tiling.sweep import Block, Progress
 
 _BYTES_PER_OUTPUT_PIXEL = 300  # MAMNet at x2; CWSR needs more, and MAMNet at x4 less.
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from sr_keras import images
 from sr_keras.errors import InputError
-from sr_keras.inference import naming
-from sr_keras.inference.naming import Job
-from sr_keras.inference.pixels import Upscaler
-from sr_keras.inference.tiling import Progress
+from sr_keras.tiling.sweep import Progress
+from sr_keras.upscaling import naming
+from sr_keras.upscaling.naming import Job
+from sr_keras.upscaling.pixels import Upscaler
 
 logger = logging.getLogger("sr_keras")
 _OVERLAP_BYTES = 2**26  # A larger result is written before the next is made, to keep within the memory budget.

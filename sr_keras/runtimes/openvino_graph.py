@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from sr_keras.compiling import freeze
-from sr_keras.inference.openvino_core import core, openvino
-from sr_keras.inference.staging import Graph
+from sr_keras.graph.staging import Graph
+from sr_keras.runtimes.openvino_core import core, openvino
 
 
 def convert(graph: Graph, feature_type: str) -> Any:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from sr_keras import presets
 from sr_keras.errors import UsageError
+from sr_keras.files import check_new
 from sr_keras.images.finding import FORMATS, find_images
-from sr_keras.inference.cache import digest
-from sr_keras.inference.pixels import Upscaler
+from sr_keras.runtimes.cache import digest
+from sr_keras.upscaling.pixels import Upscaler
 
 logger = logging.getLogger("sr_keras")
 Output = str | os.PathLike[str] | None
@@ -88,8 +89,7 @@ def _single_job(inputs: Sequence[Path], target: Path, *, overwrite: bool) -> Job
         raise UsageError(f"{target} is one file, and there are several inputs. Name a folder instead.")
     if target.exists() and target.samefile(inputs[0]):
         raise UsageError(f"{target} is the input, which is never overwritten.")
-    if target.exists() and not overwrite:
-        raise UsageError(f"{target} exists. Pass --overwrite to replace it.")
+    check_new(target, overwrite=overwrite)
     return Job(inputs[0], target)
 
 

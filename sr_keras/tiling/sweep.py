@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sr_keras.inference.plan import CORE, IMAGE, Plan, Stage
-from sr_keras.inference.store import Store
+from sr_keras.tiling.plan import CORE, IMAGE, Plan, Stage
+from sr_keras.tiling.store import Store
 
 Function = Callable[..., Sequence[np.ndarray]]
 Block = tuple[int, int, np.ndarray]  # A part of the output: its top, its left and its pixels.

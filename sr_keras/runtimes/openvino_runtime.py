@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sr_keras.hardware import has_vnni, is_capped
-from sr_keras.inference.cache import ModelCache
-from sr_keras.inference.openvino_core import core, openvino
-from sr_keras.inference.plan import Plan
-from sr_keras.inference.runtime import StagedRuntime
-from sr_keras.inference.tiling import Function
+from sr_keras.runtimes.cache import ModelCache
+from sr_keras.runtimes.openvino_core import core, openvino
+from sr_keras.runtimes.runtime import StagedRuntime
+from sr_keras.tiling.plan import Plan
+from sr_keras.tiling.sweep import Function
 
 if TYPE_CHECKING:
-    from sr_keras.inference.staging import Staged
+    from sr_keras.graph.staging import Staged
     from sr_keras.models import Network
 
 
@@ -53,13 +53,13 @@ class OpenVinoRuntime(StagedRuntime):
 
     @cached_property
     def _staged(self) -> "Staged":
-        from sr_keras.inference.staging import Staged
+        from sr_keras.graph.staging import Staged
         from sr_keras.models.lean import lean
 
         staged = Staged(lean(self._load(), pooling=self._pooling))
         if self.precision == "int8":
             from sr_keras.data.synthetic import dead_leaves
-            from sr_keras.inference.int8 import Int8Convolutions, calibrate
+            from sr_keras.graph.int8 import Int8Convolutions, calibrate
 
             ranges = calibrate(staged.program, [dead_leaves(96, 96, seed) for seed in range(4)])
             # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit kernels would overflow.
@@ -70,7 +70,7 @@ class OpenVinoRuntime(StagedRuntime):
         return self._whole(dtype) if stage is None else self._stage(stage, dtype)
 
     def _convert(self, stage: int | None, dtype: str) -> Any:
-        from sr_keras.inference.openvino_graph import convert
+        from sr_keras.runtimes.openvino_graph import convert
 
         return convert(self._staged.graph(stage, dtype), self._float)
 

@@ -14,8 +14,8 @@ import numpy as np
 from sr_keras import presets
 from sr_keras.architectures import PRECISIONS, SCALES
 from sr_keras.errors import UsageError, check_choice
-from sr_keras.inference.cache import digest
-from sr_keras.inference.runtime import Bicubic, Runtime
+from sr_keras.runtimes.cache import digest
+from sr_keras.runtimes.runtime import Bicubic, Runtime
 
 if TYPE_CHECKING:
     from sr_keras.models import Network
@@ -56,7 +56,7 @@ def _for_file(
     pooling: str | None,
 ) -> Runtime:
     if place.kind in ("tflite", "savedmodel"):
-        from sr_keras.inference.artifacts import open_artifact
+        from sr_keras.runtimes.artifacts import open_artifact
 
         if precision not in ("auto", "float32") or pooling == "local":
             raise UsageError(f"{model} is an export, so its precision and pooling are fixed.")
@@ -88,10 +88,10 @@ def _for_network(model: Any, scale: int | None, precision: str, pooling: str | N
 
 def _for_loader(load: Any, identity: str | None, precision: str, pooling: str | None) -> Runtime:
     if _suits_openvino(precision):
-        from sr_keras.inference.openvino_runtime import OpenVinoRuntime
+        from sr_keras.runtimes.openvino_runtime import OpenVinoRuntime
 
         return OpenVinoRuntime(load, identity, precision, pooling)
-    from sr_keras.inference.keras_runtime import KerasRuntime
+    from sr_keras.runtimes.keras_runtime import KerasRuntime
 
     return KerasRuntime(load(), precision, pooling)
 

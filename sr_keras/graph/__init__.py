@@ -1,0 +1,1 @@
+"""Any functional model as a list of steps, and the rewrites that make it faster."""

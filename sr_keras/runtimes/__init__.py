@@ -1,0 +1,1 @@
+"""One way to run a model each, the choice between them, and the cache of converted models."""

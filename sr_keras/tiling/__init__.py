@@ -1,0 +1,1 @@
+"""Runs an image in tiles within a memory budget. NumPy only."""
