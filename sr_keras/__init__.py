@@ -1,12 +1,32 @@
-"""Image super-resolution with MAMNet and CWSR. Public names load on first use, so importing is instant."""
+"""Image super-resolution with MAMNet, CWSR and any Keras model. Names load on first use, so importing is instant."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
-__all__ = ["cwsr", "draw_maps", "evaluate", "load", "mamnet", "patches", "upscale"]
+from sr_keras.errors import InputError, RunError, UsageError
+
+__version__ = "0.2.0"
+__all__ = [
+    "InputError",
+    "RunError",
+    "Upscaler",
+    "UsageError",
+    "cwsr",
+    "draw_maps",
+    "evaluate",
+    "layers",
+    "load",
+    "losses",
+    "mamnet",
+    "maps",
+    "metrics",
+    "models",
+    "patches",
+    "upscale",
+]
 
 _HOMES = {
+    "Upscaler": "upscaling",
     "cwsr": "models.cwsr",
     "draw_maps": "maps",
     "evaluate": "evaluation",
@@ -17,19 +37,22 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from sr_keras import layers, losses, maps, metrics, models
     from sr_keras.data.pipeline import patches
     from sr_keras.evaluation import evaluate
     from sr_keras.loading import load
     from sr_keras.maps import draw_maps
     from sr_keras.models.cwsr import cwsr
     from sr_keras.models.mamnet import mamnet
-    from sr_keras.upscaling import upscale
+    from sr_keras.upscaling import Upscaler, upscale
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sr_keras' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sr_keras.{_HOMES[name]}"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"sr_keras.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"sr_keras.{name}")
+    raise AttributeError(f"module 'sr_keras' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

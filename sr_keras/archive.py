@@ -1,9 +1,11 @@
-"""A network as one `.npz` file, its settings as JSON beside its arrays: the format of presets and checkpoints."""
+"""A model as one `.npz` file, its settings as JSON beside its arrays: the format of presets and checkpoints."""
 
+import io
 import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,11 @@ from sr_keras.errors import InputError
 from sr_keras.files import atomic
 
 _HEADER = "header.json"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError, RuntimeError)
 
 
 def save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """`header` holds `network` ("mamnet" or "cwsr"), its `arguments`, and whatever else the caller needs."""
+    """`header` holds `loading.archive_header` of the model, and whatever else the caller needs."""
     with atomic(path, durable=True) as draft:
         np.savez(
             draft,
@@ -26,13 +29,27 @@ def save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
         )
 
 
-def load(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    return parse(path.read_bytes(), path)
+
+
+def parse(content: bytes, path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays in the `content` of the file at `path`."""
     try:
-        with path.open("rb") as file, np.load(file) as stored:
-            names = [] if header_only else [name for name in stored if name != _HEADER]
-            return json.loads(stored[_HEADER].tobytes()), {name: stored[name] for name in names}
-    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError):
+        with np.load(io.BytesIO(content)) as stored:
+            return json.loads(stored[_HEADER].tobytes()), {name: stored[name] for name in stored if name != _HEADER}
+    except (*_ZIP_ERRORS, KeyError):
         raise InputError(f"{path} is damaged.") from None
+
+
+@lru_cache(maxsize=2)
+def is_intact(content: bytes) -> bool:
+    """Whether `content` is a zip file whose checksums hold. Archives and `.keras` files are zip files."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as file:
+            return file.testzip() is None
+    except _ZIP_ERRORS:
+        return False
 
 
 def checkpoints(run: Path) -> list[Path]:

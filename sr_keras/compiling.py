@@ -31,11 +31,3 @@ def compile_function(
 
     signature = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in inputs]
     return tf.function(function, input_signature=signature, autograph=False, jit_compile=xla)
-
-
-def freeze(function: Callable[..., Any], inputs: Sequence[keras.KerasTensor]) -> Any:
-    """`function` as a TensorFlow concrete function whose variables are constants, for other runtimes to read."""
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
-    traced: Any = compile_function(function, (), inputs)
-    return convert_variables_to_constants_v2(traced.get_concrete_function())

@@ -35,6 +35,19 @@ def scratch_file(size: int = 0) -> BinaryIO:
 
 
 @contextmanager
+def scratch_full() -> Iterator[None]:
+    """Names the scratch folder in an error from writing to one of its files, which have no names themselves."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"Scratch space in {cache_folder('scratch')} could not be written ({error.strerror}). "
+            "Raise --max-memory, or point SR_KERAS_CACHE at a larger disk.",
+        ) from None
+
+
+@contextmanager
 def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """Yields a path to write a file or folder to, and moves it to `path` only if the block succeeds.
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,17 @@ def accelerators() -> list[str]:
     import keras
 
     return [device for device in keras.distribution.list_devices() if not device.startswith("cpu")]
+
+
+def has_usable_gpu() -> bool:
+    """Keras is loaded to ask only where a GPU is likely."""
+    likely = "keras" in sys.modules or shutil.which("nvidia-smi") or shutil.which("rocm-smi")
+    return bool(likely and accelerators())
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether `error` is TensorFlow's or JAX's way to say that a device is full."""
+    return "RESOURCE_EXHAUSTED" in str(error) or type(error).__name__ == "ResourceExhaustedError"
 
 
 def fastest_dtype() -> str:

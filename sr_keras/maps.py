@@ -11,7 +11,7 @@ import numpy as np
 from sr_keras import images
 from sr_keras.errors import InputError, UsageError
 from sr_keras.images.grid import Cell, labelled_grid
-from sr_keras.loading import as_network
+from sr_keras.loading import as_model
 from sr_keras.models import MAMNet
 from sr_keras.resize import to_pixels
 
@@ -42,7 +42,7 @@ def draw_maps(
     `image` is a path or a uint8 array. Blocks and channels count from 1, and default to the paper's choice:
     the blocks at a quarter, half and all of the depth, and the middle and last channels.
     """
-    model = as_network(model)
+    model = as_model(model)
     if not isinstance(model, MAMNet):
         raise UsageError("Only MAMNet has CSI, ICD and CSD maps.")
     pixels = images.read(Path(image)).pixels if isinstance(image, str | os.PathLike) else np.atleast_3d(image)

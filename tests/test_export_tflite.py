@@ -4,9 +4,9 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from helpers import MOBILE, gap, photo, plain, python, save, without
 
 import sr_keras
-from sr_keras.data.synthetic import checkerboard
 from sr_keras.errors import InputError, UsageError
 from sr_keras.export import checking, export
+from sr_keras.synthetic import checkerboard
 
 IN_LITERT = """
 import sys, numpy as np

@@ -6,10 +6,11 @@ from helpers import gap, photo, python, randomized
 
 import sr_keras
 from sr_keras import fidelity, resize
-from sr_keras.architectures import VARIANTS
-from sr_keras.data.synthetic import checkerboard
 from sr_keras.errors import UsageError
-from sr_keras.models.lean import lean
+from sr_keras.graph.folding import FOLDED
+from sr_keras.graph.inference import inference_graph
+from sr_keras.models.mamnet.gates import VARIANTS
+from sr_keras.synthetic import checkerboard
 
 pytestmark = pytest.mark.both_backends
 
@@ -94,10 +95,11 @@ def test_bad_arguments_are_refused(build):
         build()
 
 
-@pytest.mark.parametrize(("scale", "margin"), [(2, 0), (3, 0), (4, 0), (2, 2)])
+@pytest.mark.parametrize(("scale", "margin"), [(2, 0), (3, 0), (4, 0), (4, 1), (2, 2), (3, 3)])
 def test_the_folded_tail_is_exact_at_every_pixel(scale, margin):
     model = randomized(sr_keras.mamnet(scale, blocks=1, filters=16, margin=margin))
-    folded = lean(model)
+    folded = inference_graph(model)
+    assert FOLDED in folded.steps
     for size in [(1, 1), (1, 6), (2, 2), (5, 1), (3, 4), (9, 11)]:
         image = photo(*size)[None].astype("float32")
         assert gap(folded(image), model(image)) < 0.01

@@ -5,7 +5,6 @@ import os
 import re
 from pathlib import Path
 
-from sr_keras.architectures import SCALES
 from sr_keras.export import MAX_PIXELS, QUANTIZATIONS, export
 from sr_keras.files import printable
 
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="M", help="a preset, a .keras file or a run folder")
     parser.add_argument("--format", required=True, choices=("savedmodel", "tflite"))
     parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a folder, or a .tflite file")
-    parser.add_argument("--scale", type=int, choices=SCALES, help="for a CWSR trained on several")
+    parser.add_argument("--scale", type=int, metavar="S", help="for a family, or weights trained on several")
     parser.add_argument("--overwrite", action="store_true", help="replace an export that exists")
     tflite = parser.add_argument_group("TFLite")
     tflite.add_argument("--quantize", choices=QUANTIZATIONS, default="none")

@@ -4,21 +4,25 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from sr_keras.architectures import PRECISIONS, SCALES
+from sr_keras.architectures import PRECISIONS
 from sr_keras.files import printable
 
 
 def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> None:
-    parser.add_argument("--scale", type=int, choices=SCALES, help="default: the model's, or 4")
+    parser.add_argument("--scale", type=int, metavar="S", help="default: the model's, or 4")
     choices = ("auto", *PRECISIONS, "int8")
     parser.add_argument("--precision", choices=choices, default=precision, help=f"default: {precision}")
     parser.add_argument("--max-memory", metavar="SIZE", help="such as 4G (default: half of what is free)")
     parser.add_argument("--pooling", choices=("global", "local"), help="MAMNet's variance (default: global)")
     parser.add_argument("--self-ensemble", action="store_true", help="average over 8 flips and turns")
+    parser.add_argument("--approximate-tiles", action="store_true", help="for a model that cannot be tiled exactly")
 
 
 def inference_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory")}
+    return {
+        name: getattr(options, name)
+        for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory", "approximate_tiles")
+    }
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

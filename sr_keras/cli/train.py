@@ -4,13 +4,12 @@ import argparse
 import os
 from pathlib import Path
 
-from sr_keras.architectures import PRECISIONS, SCALES, STATISTICS, VARIANTS
+from sr_keras.architectures import PRECISIONS, SCALES, network_options
 from sr_keras.errors import UsageError
 from sr_keras.hardware import backend
 
 # Without CUDA graphs, a training step on JAX spends half its time launching convolutions.
 CUDA_GRAPHS = "--xla_gpu_enable_command_buffer=+CONVOLUTION --xla_gpu_graph_min_graph_size=1"
-_NETWORK = ("blocks", "filters", "csi", "icd", "csd", "statistic", "variant", "levels", "soca", "non_local")
 
 
 def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +39,7 @@ def use_cuda_graphs() -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", choices=("mamnet", "cwsr"), help="default: --init's, or mamnet")
+    parser.add_argument("--model", choices=network_options(), help="default: --init's, or mamnet")
     parser.add_argument("--scale", type=int, nargs="+", choices=SCALES, default=[], help="CWSR takes several")
     parser.add_argument("--init", metavar="M", help="start from this preset's or model's weights")
     parser.add_argument("--degradation", choices=("bicubic", "photo"), default="bicubic", help="default: bicubic")
@@ -48,18 +47,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--checkpoint-seconds", type=float, default=30, metavar="S", help="default: 30")
 
-    switch = argparse.BooleanOptionalAction
-    mamnet = parser.add_argument_group("MAMNet")
-    mamnet.add_argument("--blocks", type=int, metavar="R", help="default: 16")
-    mamnet.add_argument("--filters", type=int, metavar="C", help="default: 64")
-    for path in ("csi", "icd", "csd"):
-        mamnet.add_argument(f"--{path}", action=switch, help=f"the {path.upper()} path (default: on)")
-    mamnet.add_argument("--statistic", choices=STATISTICS, help="what CSI and ICD pool (default: standardized)")
-    mamnet.add_argument("--variant", choices=VARIANTS, help="a comparison from the paper, in place of the gate")
-    cwsr = parser.add_argument_group("CWSR")
-    cwsr.add_argument("--levels", type=int, choices=(1, 2, 3, 4), help="default: 3")
-    cwsr.add_argument("--soca", action=switch, help="second-order channel attention (default: on)")
-    cwsr.add_argument("--non-local", action=switch, help="the non-local module (default: on)")
+    for network, options in network_options().items():
+        group = parser.add_argument_group(f"--model {network}")
+        for name, option in options.items():
+            flag = f"--{name.replace('_', '-')}"
+            if option.type is bool:
+                group.add_argument(flag, action=argparse.BooleanOptionalAction, help=option.help)
+            else:
+                group.add_argument(flag, type=option.type, help=option.help)
     machines = parser.add_argument_group("several machines, on JAX")
     machines.add_argument("--coordinator", metavar="HOST:PORT", help="an address of worker 0")
     machines.add_argument("--workers", type=int, metavar="N", help="the number of processes")
@@ -70,10 +65,11 @@ def run(options: argparse.Namespace) -> None:
     from sr_keras.files import printable
     from sr_keras.training.settings import Settings
 
+    names = [name for network in network_options().values() for name in network]
     settings = Settings(
         model=options.model,
         scales=options.scale,
-        network={name: getattr(options, name) for name in _NETWORK if getattr(options, name) is not None},
+        network={name: getattr(options, name) for name in names if getattr(options, name) is not None},
         init=options.init,
         degradation=options.degradation,
         seed=options.seed,

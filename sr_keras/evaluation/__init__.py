@@ -10,7 +10,7 @@ from sr_keras import fidelity, presets, resize
 from sr_keras.data.sets import ImageSet, SetName, as_list, open_set
 from sr_keras.errors import InputError
 from sr_keras.evaluation.degrading import Degradation
-from sr_keras.upscaling.pixels import Upscaler
+from sr_keras.upscaling.upscaler import Upscaler
 
 # Takes the result being filled in, an image's scores, and its low-resolution, enlarged and true pixels.
 Watcher = Callable[[dict[str, Any], dict[str, Any], np.ndarray, np.ndarray, np.ndarray], object]
@@ -26,6 +26,7 @@ def evaluate(
     pooling: str | None = None,
     self_ensemble: bool = False,
     max_memory: int | str | None = None,
+    approximate_tiles: bool = False,
     watch: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """One result for each model and set, with `model`, `data`, `scale`, `protocol`, `psnr`, `ssim` and `images`.
@@ -35,38 +36,47 @@ def evaluate(
         data: A folder, a benchmark's name such as "set5", or a list of those.
         scale: By default each model's own, and for bicubic each of the other models'.
         degrade: Changes to the input, such as `["area", "jpeg:75"]`; see `degrading.Degradation`.
-        precision, pooling, self_ensemble, max_memory: As for `upscale`.
+        precision, pooling, self_ensemble, max_memory, approximate_tiles: As for `upscale`.
         watch: Called after each image.
     """
     models = list(models) if isinstance(models, list | tuple) else [models]
     degradation = Degradation(degrade)
 
-    def upscaler(model: Any, scale: int | None) -> Upscaler:
-        return Upscaler(model, scale, precision, pooling, self_ensemble and model != "bicubic", max_memory)
-
-    scales = {i: [upscaler(model, scale).runtime().scale] for i, model in enumerate(models) if model != "bicubic"}
-    for_bicubic = sorted({own for (own,) in scales.values()}) or [scale or presets.DEFAULT_SCALE]
-    runs = [(model, s) for i, model in enumerate(models) for s in scales.get(i, for_bicubic)]
+    options: dict[str, Any] = {"precision": precision, "pooling": pooling, "max_memory": max_memory}
+    options |= {"self_ensemble": self_ensemble, "approximate_tiles": approximate_tiles}
+    upscalers = _upscalers(models, scale, options)
     sets = {
         (name, s): open_set(name, s if degradation.is_bicubic else None, "validation")
         for name in as_list(data)
-        for s in sorted({s for _, s in runs})
+        for s in sorted({upscaler.scale for upscaler in upscalers})
     }
     return [
-        _score(upscaler(model, s), str(name), sets[name, s], degradation, watch)
-        for model, s in runs
+        _score(upscaler, str(name), sets[name, upscaler.scale], degradation, watch)
+        for upscaler in upscalers
         for name in as_list(data)
     ]
 
 
+def _upscalers(models: list[Any], scale: int | None, options: dict[str, Any]) -> list[Upscaler]:
+    """One for each model, in order. Bicubic gets one for each scale that the others have."""
+    others = {
+        index: Upscaler(model, scale=scale, **options) for index, model in enumerate(models) if model != "bicubic"
+    }
+    scales = sorted({upscaler.scale for upscaler in others.values()}) or [scale or presets.DEFAULT_SCALE]
+    upscalers = []
+    for index in range(len(models)):
+        upscalers += [others[index]] if index in others else [Upscaler("bicubic", scale=own) for own in scales]
+    return upscalers
+
+
 def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, watch: Watcher | None) -> dict:
-    runtime, model = upscaler.runtime(), upscaler.model
+    runtime = upscaler.runtime()
     scale = runtime.scale
     protocol = (
         f"Y of 8-bit RGB, {scale} px shaved; input: {degradation.describe(paired=found.paired)}; "
-        f"precision: {runtime.precision}; pooling: {runtime.pooling}" + "; self-ensemble" * upscaler.self_ensemble
+        f"precision: {runtime.precision}; pooling: {runtime.plan.pooling}" + "; self-ensemble" * upscaler.self_ensemble
     )
-    name = model.name if hasattr(model, "weights") else str(model)
+    name = upscaler.name
     result: dict[str, Any] = {"model": name, "data": data, "scale": scale, "protocol": protocol}
     images: list[dict[str, Any]] = []
     for example in found.examples:

@@ -35,7 +35,7 @@ def export(
     version: int = 1,
     overwrite: bool = False,
 ) -> Report:
-    """Writes `model` (a name, a path or a network) as "savedmodel" or "tflite". Needs the TensorFlow backend.
+    """Writes `model` (a name, a path or any Keras model) as "savedmodel" or "tflite". Needs the TensorFlow backend.
 
     A SavedModel goes to `out/version`, and its `encoded` signature refuses images over `max_pixels`.
     `quantize`, `input_size` (height, width) and `data`, which calibrates int8, are for TFLite.
@@ -54,21 +54,31 @@ def export(
     import keras
 
     from sr_keras.export import checking, savedmodel, tflite
-    from sr_keras.loading import as_network
+    from sr_keras.export.graphs import export_graph
+    from sr_keras.graph.contract import measure
+    from sr_keras.graph.copying import is_float32, with_policy
+    from sr_keras.graph.keras_internals import is_functional
+    from sr_keras.loading import as_model
 
     if keras.backend.backend() != "tensorflow":
         raise UsageError("Exporting needs KERAS_BACKEND=tensorflow.")
-    network = as_network(model, scale).rebuilt(dtype="float32")
+    model = as_model(model, scale)
+    if not is_float32(model):
+        model = with_policy(model, "float32")
+    contract = measure(model)
+    graph = export_graph(model, contract)
+    if quantize == "int8" and not is_functional(model):
+        raise UsageError("int8 needs a functional model, and this one has a `call` of its own. Use --quantize dynamic.")
     whole = target if format == "tflite" or out.exists() else out
     # On the CPU, where float32 is exact enough to check against.
     with keras.device("cpu:0"), atomic(whole, durable=format == "tflite") as draft:
         draft = draft / target.relative_to(whole)
         if format == "savedmodel":
-            savedmodel.write(network, draft, max_pixels)
-            return checking.check_savedmodel(network, draft, target, max_pixels)
-        samples = tflite.calibration_images(data, network.scale) if data else []
-        draft.write_bytes(tflite.convert(network, quantize, input_size, samples))
-        return checking.check_tflite(network, draft, target, quantize, samples)
+            savedmodel.write(graph, draft, max_pixels)
+            return checking.check_savedmodel(model, draft, target, max_pixels)
+        samples = tflite.calibration_images(data, contract.scale) if data else []
+        draft.write_bytes(tflite.convert(graph, quantize, input_size, samples))
+        return checking.check_tflite(model, draft, target, quantize, samples)
 
 
 def _target(out: Path, format: str, version: int, *, overwrite: bool) -> Path:

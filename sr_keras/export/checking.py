@@ -4,31 +4,33 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from sr_keras.compiling import compile_function
-from sr_keras.data.synthetic import dead_leaves
 from sr_keras.errors import RunError
 from sr_keras.export import Report, gpu_delegate
-from sr_keras.models import Network
-from sr_keras.runtimes.artifacts import Artifact, SavedModel, TFLite
+from sr_keras.graph.contract import predict
+from sr_keras.runtimes.exports import ExportRuntime
+from sr_keras.runtimes.litert import LiteRtRuntime
+from sr_keras.runtimes.saved_model import SavedModelRuntime
+from sr_keras.synthetic import dead_leaves
 
 PROBE = (128, 128)
 # The largest and the root-mean-square difference from Keras that each kind may have, in levels.
 LIMITS = {"none": (1, 0.5), "float16": (3, 0.5), "dynamic": (64, 3), "int8": (96, 4)}
 
 
-def check_tflite(network: Network, draft: Path, target: Path, quantize: str, samples: Sequence[np.ndarray]) -> Report:
-    artifact = TFLite(draft)
-    report = _compare(network, artifact, target, quantize, samples[0] if samples else dead_leaves(*PROBE))
+def check_tflite(model: keras.Model, draft: Path, target: Path, quantize: str, samples: Sequence[np.ndarray]) -> Report:
+    runtime = LiteRtRuntime(draft.read_bytes())
+    report = _compare(model, runtime, target, quantize, samples[0] if samples else dead_leaves(*PROBE))
     report.size, report.gpu_rejects = draft.stat().st_size, gpu_delegate.rejects(draft.read_bytes())
     return report
 
 
-def check_savedmodel(network: Network, draft: Path, target: Path, max_pixels: int) -> Report:
-    artifact, sample = SavedModel(draft / "saved_model.pb"), dead_leaves(*PROBE)
-    report = _compare(network, artifact, target, "none", sample)
+def check_savedmodel(model: keras.Model, draft: Path, target: Path, max_pixels: int) -> Report:
+    runtime, sample = SavedModelRuntime((draft / "saved_model.pb").read_bytes(), draft), dead_leaves(*PROBE)
+    report = _compare(model, runtime, target, "none", sample)
     report.size = sum(path.stat().st_size for path in draft.rglob("*") if path.is_file())
 
     small = sample[: min(8, int(max_pixels**0.5)), : min(8, int(max_pixels**0.5))]
@@ -36,22 +38,21 @@ def check_savedmodel(network: Network, draft: Path, target: Path, max_pixels: in
         encoded = tf.compat.v1.saved_model.load(session, ["serve"], str(draft)).signature_def["encoded"]
         feed = {encoded.inputs["image_bytes"].name: [session.run(tf.io.encode_png(small))]}
         result = session.run(tf.io.decode_png(session.run(encoded.outputs["image_bytes"].name, feed)[0]))
-    if np.abs(result.astype(int) - artifact(small[None])[0]).max() > 1:
+    if np.abs(result.astype(int) - runtime(small[None])[0]).max() > 1:
         raise RunError("The export failed its check: its two signatures disagree. Nothing was written.")
     return report
 
 
-def _compare(network: Network, artifact: Artifact, target: Path, quantize: str, sample: np.ndarray) -> Report:
-    reference = compile_function(lambda image: network(image), network.variables, network.inputs)
+def _compare(model: keras.Model, runtime: ExportRuntime, target: Path, quantize: str, sample: np.ndarray) -> Report:
     gaps = []
-    sizes = [artifact.size] if artifact.size else [(17, 23), PROBE]
+    sizes = [runtime.size] if runtime.size else [(17, 23), PROBE]
     for height, width in sizes:
         image = np.pad(sample, [(0, height), (0, width), (0, 0)], "symmetric")[None, :height, :width]
-        expected = np.clip(reference(image.astype("float32")), 0, 255)
-        image = np.ascontiguousarray(image, artifact.dtype)
-        gaps.append((artifact(image) - expected).ravel())
+        expected = np.clip(predict(model, image[0]), 0, 255)
+        image = np.ascontiguousarray(image, runtime.dtype)
+        gaps.append((runtime(image) - expected).ravel())
     start = time.perf_counter()
-    artifact(image)
+    runtime(image)
     seconds = time.perf_counter() - start
 
     gap = np.concatenate(gaps)

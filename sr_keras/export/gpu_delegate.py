@@ -1,7 +1,9 @@
 """What LiteRT's GPU delegate accepts, from its parser (delegates/gpu/common/model_builder.cc, August 2026)."""
 
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.tools import flatbuffer_utils
+from sr_keras.telemetry import import_silently
+
+schema = import_silently("ai_edge_litert.schema_py_generated")
+flatbuffer_utils = import_silently("ai_edge_litert.tools.flatbuffer_utils")
 
 _ACCEPTED = """
     ABS ADD ADD_N AVERAGE_POOL_2D BATCH_MATMUL CAST CONCATENATION CONV_2D COS CUMSUM DENSIFY DEPTH_TO_SPACE

@@ -7,17 +7,17 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import wrappers_pb2
 
-from sr_keras.compiling import freeze
-from sr_keras.data.synthetic import dead_leaves
 from sr_keras.export.encoded import decode
-from sr_keras.models import Network
-from sr_keras.models.lean import lean
+from sr_keras.graph.freezing import freeze
+from sr_keras.graph.inference import to_uint8
+from sr_keras.graph.layer_graph import LayerGraph
+from sr_keras.synthetic import dead_leaves
 
 
-def write(network: Network, folder: Path, max_pixels: int) -> None:
-    folded, shape = lean(network), (None, None, None, 3)
+def write(graph: LayerGraph, folder: Path, max_pixels: int) -> None:
+    shape = (None, None, None, 3)
     # Constant kernels let the runtime fuse and lay them out once. One function holds them for both signatures.
-    frozen = freeze(lambda image: folded(tf.cast(image, tf.float32), "uint8"), [keras.KerasTensor(shape, "uint8")])
+    frozen = freeze(lambda image: to_uint8(graph(tf.cast(image, tf.float32))), [keras.KerasTensor(shape, "uint8")])
     upscale = tf.function(lambda image: frozen(image)[0], [tf.TensorSpec(shape, tf.uint8)], autograph=False)
 
     @tf.function(input_signature=[tf.TensorSpec(shape, tf.uint8)], autograph=False)

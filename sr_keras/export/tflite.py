@@ -8,20 +8,23 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 import tensorflow as tf
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.tools import flatbuffer_utils
 
 from sr_keras import resize
-from sr_keras.compiling import freeze
 from sr_keras.data.pool import usable_pairs
 from sr_keras.data.sets import SetName, open_set
 from sr_keras.errors import InputError
-from sr_keras.export.half_safe import HalfSafe
+from sr_keras.export.int8 import quantize as quantize_graph
 from sr_keras.graph import int8
+from sr_keras.graph.freezing import freeze
+from sr_keras.graph.inference import with_finish
+from sr_keras.graph.layer_graph import LayerGraph
 from sr_keras.layers.base import Tensor
-from sr_keras.models import MAMNet, Network
-from sr_keras.models.lean import lean
-from sr_keras.models.program import IMAGE, Call, Program, plain_call
+from sr_keras.models import NETWORKS
+from sr_keras.synthetic import checkerboard, dead_leaves
+from sr_keras.telemetry import import_silently
+
+schema = import_silently("ai_edge_litert.schema_py_generated")
+flatbuffer_utils = import_silently("ai_edge_litert.tools.flatbuffer_utils")
 
 CALIBRATION_IMAGES, CALIBRATION_SIDE = 48, 96
 
@@ -39,24 +42,16 @@ def calibration_images(data: SetName, scale: int) -> list[np.ndarray]:
     return crops
 
 
-def convert(network: Network, quantize: str, size: tuple[int, int] | None, samples: Sequence[np.ndarray]) -> bytes:
-    folded = lean(network)
-    program = Program(folded.model)
-    call: Call = plain_call
-    if quantize == "int8":
-        call = int8.Int8Graph(program, int8.calibrate(program, samples))
-    if size and isinstance(network, MAMNet):
-        call = HalfSafe(program, call)
+def convert(graph: LayerGraph, quantize: str, size: tuple[int, int] | None, samples: Sequence[np.ndarray]) -> bytes:
+    is_int8 = quantize == "int8"
+    graph = _rewritten(graph, samples if is_int8 else None, for_gpu=bool(size))
 
     def levels(pixels: Tensor) -> Tensor:
-        return int8.rounded(pixels, 0, 255) if quantize == "int8" else pixels
+        return int8.rounded(pixels, 0, 255) if is_int8 else tf.clip_by_value(pixels, 0, 255)
 
-    def run(image: Tensor) -> Tensor:
-        packed = program.run({IMAGE: image}, [program.output], call)[program.output]
-        return levels(packed) if quantize == "int8" else tf.clip_by_value(packed, 0, 255)
-
+    finished = with_finish(graph, levels)
     shape = (1, *(size or (None, None)), 3)
-    frozen = freeze(lambda image: folded(levels(image), run=run), [keras.KerasTensor(shape)])
+    frozen = freeze(lambda image: finished(levels(image) if is_int8 else image), [keras.KerasTensor(shape)])
     module = tf.Module()
     signature = tf.function(
         lambda image: {"image": frozen(image)[0]}, [tf.TensorSpec(shape, name="image")], autograph=False
@@ -72,6 +67,22 @@ def convert(network: Network, quantize: str, size: tuple[int, int] | None, sampl
             converter.inference_input_type = converter.inference_output_type = tf.uint8
         content = converter.convert()
     return _with_int8_kernels(content) if quantize == "dynamic" else content
+
+
+def _rewritten(graph: LayerGraph, samples: Sequence[np.ndarray] | None, *, for_gpu: bool) -> LayerGraph:
+    """In 8 bits if there are `samples` to calibrate on, and within float16's range if it is `for_gpu`."""
+    rewritten = graph
+    if samples:
+        ranges = int8.calibrate(graph, samples)
+        rewritten = quantize_graph(rewritten, ranges)
+        for network in NETWORKS.values():
+            rewritten = network.rewrite_for_int8(rewritten, ranges)
+    if for_gpu:
+        harsh = [*(checkerboard(32, 32, cell) for cell in (1, 2, 3)), dead_leaves(32, 32)]
+        harsh_ranges = int8.calibrate(graph, harsh)
+        for network in NETWORKS.values():
+            rewritten = network.rewrite_for_float16(rewritten, harsh_ranges)
+    return rewritten
 
 
 def _with_int8_kernels(content: bytes) -> bytes:

@@ -1,113 +1,208 @@
-"""MAMNet's tail folded into one convolution.
+"""A linear tail folded into one 5x5 convolution at the input's resolution, and one depth-to-space.
 
-Everything after the global skip is linear, so it equals one 5x5 convolution to 3s² channels and one
-depth-to-space. The zero padding inside the tail makes the outermost ring of pixels differ, so each side and
-each corner has a kernel of its own, and the result is exact everywhere.
+The zero padding inside the tail makes the outermost ring of pixels differ. So each side and each corner has a
+kernel of its own, and the result is exact everywhere.
 """
 
+import itertools
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
-import keras
 import numpy as np
 from keras import ops
 
-from sr_keras.layers.base import Shape, Tensor, least, take, zoomed
-from sr_keras.models.mamnet import RGB_MEAN, MAMNet, upsampling_steps
+from sr_keras import layers
+from sr_keras.graph.layer_graph import LayerGraph, Step
+from sr_keras.graph.linear_tail import RADIUS, Affine, Shuffle, Tail, find_tail
+from sr_keras.layers.base import Tensor, minimum_size, take
 
-FIRST, MIDDLE, LAST = 0, 1, 2
-_SEEN = (slice(0, 3), slice(0, 5), slice(2, 5))  # Of five pixels, those that the first, middle and last see.
+FOLDED = "folded_tail"  # The names of the two steps before the depth-to-space.
+PACKED = "folded_tail_offset"
+
+FIRST, MIDDLE, LAST = "first", "middle", "last"  # A pixel's place along an axis.
+Place = tuple[str, str]  # Down and across.
+Convolve = Callable[[Tensor, Tensor, Tensor, str], Tensor]  # Takes features, a kernel, a bias and the padding.
+_INSIDE = {FIRST: slice(RADIUS, None), MIDDLE: slice(None), LAST: slice(RADIUS + 1)}  # A kernel's taps in the image.
 
 
-def fold_tail(network: MAMNet) -> tuple[np.ndarray, np.ndarray]:
-    """Kernels `(3, 3, 5, 5, C, 3s²)` and biases `(3, 3, 3s²)`, for each place down and across a 5x5 image.
+class Filter(NamedTuple):
+    kernel: Tensor
+    bias: Tensor
 
-    They are the tail's Jacobian, found by carrying each of those outputs back through it.
+
+def fold(graph: LayerGraph, *, trainable: bool = False) -> LayerGraph:
+    """`graph` with its linear tail folded, if it has one.
+
+    With `trainable`, each call folds the tail's current weights, and gradients flow back to them.
     """
-    scale, arrays = network.scale, network.arrays()
-    outputs = 3 * scale**2
-    slopes: np.ndarray = np.zeros((3, 3, outputs, 5 * scale, 5 * scale, 3), "float32")
-    for down, across in np.ndindex(3, 3):
-        top, left = 2 * down * scale, 2 * across * scale
-        slopes[down, across, :, top : top + scale, left : left + scale] = np.eye(outputs).reshape(-1, scale, scale, 3)
-    slopes = slopes.reshape(9 * outputs, 5 * scale, 5 * scale, 3)
-    biases = np.zeros(len(slopes))
-    for name, step in reversed([*((f"up{i}", step) for i, step in enumerate(upsampling_steps(scale))), ("tail", 1)]):
-        count, side = len(slopes), slopes.shape[1] // step
-        slopes = slopes.reshape(count, side, step, side, -1).swapaxes(2, 3).reshape(count, side, side, -1)
-        kernel = arrays[f"{name}/kernel"]
-        biases += slopes.sum(axis=(1, 2), dtype=float) @ arrays[f"{name}/bias"]
-        before = np.zeros((count, side + 2, side + 2, kernel.shape[2]), "float32")
-        for y, x in np.ndindex(3, 3):
-            share = slopes.reshape(-1, kernel.shape[3]) @ kernel[y, x].T
-            before[:, y : y + side, x : x + side] += share.reshape(count, side, side, -1)
-        slopes = before[:, 1:-1, 1:-1]
-    kernels = np.moveaxis(slopes.reshape(3, 3, outputs, 5, 5, -1), 2, -1)
-    return kernels, biases.reshape(3, 3, outputs).astype("float32")
+    tail = find_tail(graph)
+    if tail is None:
+        return graph
+    first, last = graph.steps[tail.names[0]], graph.steps[tail.names[-1]]
+    _, height, width, _ = last.shape
+    packed_shape = (1, height // tail.scale, width // tail.scale, tail.channels * tail.scale**2)
+    folded = FoldedTail(tail, first.dtype, trainable=trainable)
+    add_offset = _AddOffset(folded.offset)
+    shuffle = layers.DepthToSpace(tail.scale, dtype="float32")
+
+    steps = {}
+    for name, step in graph.steps.items():
+        if name == tail.names[-1]:
+            steps[FOLDED] = Step(folded, folded, first.sources, packed_shape, first.dtype)
+            steps[PACKED] = Step(add_offset, add_offset, (FOLDED,), packed_shape, "float32")
+            steps[name] = replace(step, operation=shuffle, call=shuffle, sources=(PACKED,), dtype="float32")
+        elif name not in tail.names:
+            steps[name] = step
+    return LayerGraph(steps)
 
 
-def _strip(features: Tensor, axis: int, place: int) -> Tensor:
+class FoldedTail:
+    """Features to the tail's output less `offset`, still packed as `(b, h, w, s * s * c)`.
+
+    The offset, such as a mean colour, is added afterwards in float32, so that half precision has less to hold.
+    """
+
+    reach = RADIUS
+
+    def __init__(self, tail: Tail, dtype: str, *, trainable: bool) -> None:
+        self.shift = -tail.crop
+        self._tail = tail
+        self._dtype = dtype
+        # Cropping removes the outermost ring, and with it the need for its kernels.
+        along = [MIDDLE] if tail.crop else [FIRST, MIDDLE, LAST]
+        self._places = list(itertools.product(along, along))
+        self.offset = _final_offset(tail)
+        self._constants = None
+        if not trainable:
+            self._constants = {place: Filter(*map(ops.convert_to_numpy, own)) for place, own in self._filters().items()}
+
+    def __call__(self, features: Tensor) -> Tensor:
+        def convolve(strip: Tensor, kernel: Tensor, bias: Tensor, padding: str) -> Tensor:
+            return ops.add(ops.conv(strip, ops.cast(kernel, self._dtype), padding=padding), ops.cast(bias, self._dtype))
+
+        return self.assemble(ops.cast(features, self._dtype), convolve)
+
+    def assemble(self, features: Tensor, convolve: Convolve) -> Tensor:
+        """The output, with `convolve` for each convolution."""
+        filters = self._constants or self._filters()
+        if crop := self._tail.crop:
+            return convolve(_framed(features, RADIUS - crop), *filters[MIDDLE, MIDDLE], "valid")
+
+        def piece(strip: Tensor, place: Place) -> Tensor:
+            if place == (MIDDLE, MIDDLE):
+                return convolve(strip, *filters[place], "same")
+            if MIDDLE in place:
+                padding = [(RADIUS, RADIUS) if along == MIDDLE else (0, 0) for along in place]
+                strip = ops.pad(strip, [(0, 0), *padding, (0, 0)])
+            return convolve(strip, *filters[place], "valid")
+
+        columns = []
+        for across in (FIRST, MIDDLE, LAST):
+            column = _strip(features, 2, across)
+            first, middle, last = (piece(_strip(column, 1, down), (down, across)) for down in (FIRST, MIDDLE, LAST))
+            columns.append(_join(first, middle, last, axis=1))
+        return _join(columns[0], columns[1], columns[2], axis=2)
+
+    def _filters(self) -> dict[Place, Filter]:
+        kernels, biases = _differentiate(self._tail, self._places)
+        return {
+            (down, across): Filter(kernels[index][_INSIDE[down], _INSIDE[across]], biases[index] - self.offset)
+            for index, (down, across) in enumerate(self._places)
+        }
+
+
+class _AddOffset:
+    reach = 0
+
+    def __init__(self, offset: np.ndarray) -> None:
+        self._offset = offset
+
+    def __call__(self, packed: Tensor) -> Tensor:
+        return ops.cast(packed, "float32") + self._offset
+
+
+def _final_offset(tail: Tail) -> np.ndarray:
+    """What the tail's last affine steps make of zero."""
+    offset = np.zeros(1, "float32")
+    for link in tail.links:
+        offset = offset * link.gain + link.offset if isinstance(link, Affine) else np.zeros(1, "float32")
+    return np.tile(np.broadcast_to(offset, tail.channels), tail.scale**2).astype("float32")
+
+
+def _differentiate(tail: Tail, places: list[Place]) -> tuple[Tensor, Tensor]:
+    """Kernels `(places, 5, 5, inputs, outputs)` and biases `(places, outputs)`.
+
+    A kernel is the slope of one input pixel's outputs with respect to the features around it. The slopes are
+    carried back through the tail in a window that grows with each convolution.
+    """
+    outputs = tail.channels * tail.scale**2
+    identity = np.eye(outputs, dtype="float32").reshape(outputs, tail.scale, tail.scale, tail.channels)
+    slopes = ops.convert_to_tensor(np.concatenate([identity] * len(places)))
+    biases = ops.zeros(len(places) * outputs, "float32")
+    zoom = tail.scale
+    border = 0  # The window is the pixel's own `zoom` positions, and this many more on each side.
+    for link in reversed(tail.links):
+        if isinstance(link, Affine):
+            biases += ops.sum(slopes * link.offset.astype("float32"), axis=(1, 2, 3))
+            slopes *= link.gain.astype("float32")
+        elif isinstance(link, Shuffle):
+            spare = -border % link.block
+            slopes = ops.space_to_depth(_framed(slopes, spare), link.block)
+            zoom, border = zoom // link.block, (border + spare) // link.block
+        else:
+            if link.use_bias:
+                biases += ops.sum(ops.sum(slopes, axis=(1, 2)) * ops.cast(link.bias, "float32"), axis=1)
+            slopes = ops.conv_transpose(slopes, ops.cast(link.kernel, "float32"), padding="valid")
+            border += link.kernel_size[0] // 2
+            slopes *= np.repeat(_inside_image(places, zoom, border), outputs, axis=0)
+    side = 2 * RADIUS + 1
+    kernels = ops.reshape(_framed(slopes, RADIUS - border), (len(places), outputs, side, side, -1))
+    return ops.moveaxis(kernels, 1, -1), ops.reshape(biases, (len(places), outputs))
+
+
+def _inside_image(places: list[Place], zoom: int, border: int) -> np.ndarray:
+    """`(places, side, side, 1)`: 0 where the window is in a convolution's zero padding, and otherwise 1."""
+    positions = np.arange(-border, zoom + border)
+    along = {FIRST: positions >= 0, MIDDLE: np.ones(len(positions), bool), LAST: positions < zoom}
+    return np.array([np.outer(along[down], along[across]) for down, across in places], "float32")[..., None]
+
+
+def _framed(features: Tensor, border: int) -> Tensor:
+    """With `border` zeros on each side, or cropped if it is negative."""
+    if border < 0:
+        return features[:, -border:border, -border:border]
+    return ops.pad(features, [(0, 0), (border, border), (border, border), (0, 0)]) if border else features
+
+
+def _strip(features: Tensor, axis: int, place: str) -> Tensor:
     """The three outermost rows or columns, filled up with zeros if the image has fewer."""
     if place == MIDDLE:
         return features
     size = ops.shape(features)[axis]
-    count = least(size, 3)
+    count = minimum_size(size, 3)
     strip = take(features, axis, 0 if place == FIRST else size - count, count)
-    padding = [(0, 0)] * 4
-    padding[axis] = (0, 3 - count) if place == FIRST else (3 - count, 0)
     if strip.shape[axis] == 3:
         return strip
+    padding = [(0, 0)] * 4
+    padding[axis] = (0, 3 - count) if place == FIRST else (3 - count, 0)
     shape = list(ops.shape(features))
     shape[axis] = 3
     return ops.reshape(ops.pad(strip, padding), shape)  # The TFLite converter loses track of the channels.
 
 
 def _join(first: Tensor, middle: Tensor, last: Tensor, axis: int) -> Tensor:
-    """`middle` with its two ends replaced. A lone row is both ends, and takes both corrections."""
+    """`middle` with its first and last row replaced.
+
+    In an image one pixel high, the only row is both the first and the last. It differs from a middle row by the
+    sum of what those two differ by.
+    """
     size = ops.shape(middle)[axis]
     if isinstance(size, int):
         inner = [take(middle, axis, 1, size - 2)] if size > 2 else []
         return first + last - middle if size == 1 else ops.concatenate([first, *inner, last], axis)
-    lone = ops.cast(ops.equal(size, 1), "int32")
-    first = first + ops.cast(lone, first.dtype) * (last - take(middle, axis, 0, 1))
-    return ops.concatenate([first, take(middle, axis, 1, size - 2 + lone), take(last, axis, 0, 1 - lone)], axis)
-
-
-class FoldedTail(keras.layers.Layer):
-    """The global skip's output to the image less its mean colour, still packed as `(b, h, w, 3s²)`."""
-
-    radius = 2
-
-    def __init__(self, network: MAMNet, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.kernels, self.biases = fold_tail(network)
-
-    def call(self, features: Tensor) -> Tensor:
-        return self.assemble(features, self.convolve)
-
-    def convolve(self, strip: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str) -> Tensor:
-        kernel, bias = (ops.cast(array, self.compute_dtype) for array in (kernel, bias))
-        return ops.add(ops.conv(strip, kernel, padding=padding), bias)
-
-    def assemble(self, features: Tensor, convolve: Callable[..., Tensor]) -> Tensor:
-        def piece(strip: Tensor, down: int, across: int) -> Tensor:
-            kernel, bias = self.kernels[down, across, _SEEN[down], _SEEN[across]], self.biases[down, across]
-            if down == across == MIDDLE:
-                return convolve(strip, kernel, bias, "same")
-            if MIDDLE in (down, across):
-                strip = ops.pad(strip, [(0, 0), *((2, 2) if p == MIDDLE else (0, 0) for p in (down, across)), (0, 0)])
-            return convolve(strip, kernel, bias, "valid")
-
-        columns = []
-        for across in (FIRST, MIDDLE, LAST):
-            column = _strip(features, 2, across)
-            first, middle, last = (piece(_strip(column, 1, down), down, across) for down in (FIRST, MIDDLE, LAST))
-            columns.append(_join(first, middle, last, axis=1))
-        return _join(columns[0], columns[1], columns[2], axis=2)
-
-    def compute_output_shape(self, shape: Shape) -> Shape:
-        return zoomed(shape, 1, self.biases.shape[-1])
-
-
-def packed_mean(scale: int) -> list[float]:
-    return list(RGB_MEAN) * scale**2
+    # The same without a branch, for sizes that are not known yet.
+    is_lone = ops.cast(ops.equal(size, 1), "int32")
+    first = first + ops.cast(is_lone, first.dtype) * (last - take(middle, axis, 0, 1))
+    inner_rows = take(middle, axis, 1, size - 2 + is_lone)
+    return ops.concatenate([first, inner_rows, take(last, axis, 0, 1 - is_lone)], axis)

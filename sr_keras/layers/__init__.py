@@ -1,4 +1,11 @@
-"""The Keras layers of both models. All are registered, channels-last, and written in `keras.ops` alone."""
+"""The Keras layers of both models. All are registered, channels-last, and written in `keras.ops` alone.
+
+For exact tiling, a layer declares which input pixels it reads:
+
+- `reach`: how many pixels on each side of an output's own place, 0 for a pointwise layer;
+- `shift`, if it adds pixels before the first row and column, or removes them if negative;
+- `statistic`, if it pools the whole image: "mean", "max", "power", "variance" or "covariance".
+"""
 
 from sr_keras.layers.bicubic import BicubicEnlarge
 from sr_keras.layers.covariance import SOCA, CovariancePooling

@@ -7,6 +7,8 @@ import keras
 Tensor = Any
 Shape = tuple[Any, ...]
 
+IMAGE_CHANNELS = 4  # A tensor with at most this many channels is an image, not features.
+
 register = keras.saving.register_keras_serializable(package="sr_keras")
 
 
@@ -24,7 +26,7 @@ def take(tensor: Tensor, axis: int, start: Any, count: Any) -> Tensor:
     return keras.ops.slice(tensor, starts, counts)
 
 
-def least(a: Any, b: Any) -> Any:
+def minimum_size(a: Any, b: Any) -> Any:
     """The smaller of two sizes, known in advance if both are."""
     return min(a, b) if isinstance(a, int) and isinstance(b, int) else keras.ops.minimum(a, b)
 

@@ -22,6 +22,8 @@ def enlarge(image: Tensor, scale: int) -> Tensor:
 class BicubicEnlarge(Float32Layer):
     """MATLAB's bicubic enlargement in floating point, with symmetric edges and no rounding."""
 
+    reach = 2
+
     def __init__(self, scale: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scale = scale

@@ -38,6 +38,7 @@ def square_root(matrix: Tensor) -> Tensor:
 class CovariancePooling(Float32Layer):
     """The channels' covariance over the image, in float32: `(b, h, w, c)` to `(b, c, c)`."""
 
+    reach = 0
     statistic = "covariance"
 
     def call(self, features: Tensor) -> Tensor:
@@ -53,6 +54,8 @@ class SOCA(keras.layers.Layer):
 
     It pools the covariance itself, unless it is called with `pooled`, a `CovariancePooling` output.
     """
+
+    reach = 0
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})

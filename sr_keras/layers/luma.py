@@ -5,7 +5,8 @@ from typing import Any
 from keras import ops
 
 from sr_keras.fidelity import LUMA_OFFSET, LUMA_WEIGHTS
-from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
+from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up
+from sr_keras.layers.margin import pad_to_multiple
 
 LEVELS_PER_UNIT = 255 / 4
 
@@ -19,17 +20,14 @@ def luma(image: Tensor) -> Tensor:
 class PaddedLuma(Float32Layer):
     """The signal of an RGB image, with its last row and column repeated up to a multiple of `multiple`."""
 
+    reach = 0
+
     def __init__(self, multiple: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.multiple = multiple
 
     def call(self, image: Tensor) -> Tensor:
-        signal = luma(image) / LEVELS_PER_UNIT - 2
-        for axis in (1, 2):
-            size = ops.shape(signal)[axis]
-            signal = ops.concatenate([signal, *[take(signal, axis, size - 1, 1)] * (self.multiple - 1)], axis=axis)
-            signal = take(signal, axis, 0, round_up(size, self.multiple))
-        return signal
+        return pad_to_multiple(luma(image) / LEVELS_PER_UNIT - 2, self.multiple)
 
     def compute_output_shape(self, shape: Shape) -> Shape:
         height, width = (side and round_up(side, self.multiple) for side in shape[1:3])
@@ -42,6 +40,8 @@ class PaddedLuma(Float32Layer):
 @register
 class AddLuma(Float32Layer):
     """Adds a padded correction of the signal to an RGB image, leaving its chroma as it is."""
+
+    reach = 0
 
     def call(self, image: Tensor, correction: Tensor) -> Tensor:
         _, height, width, _ = ops.shape(image)

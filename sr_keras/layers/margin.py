@@ -5,7 +5,7 @@ from typing import Any
 
 from keras import ops
 
-from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, take
+from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
 
 
 def mirror(image: Tensor, margin: int) -> Tensor:
@@ -19,13 +19,28 @@ def mirror(image: Tensor, margin: int) -> Tensor:
     return ops.reshape(image, (batch, height + 2 * margin, width + 2 * margin, channels)) if margin else image
 
 
+def pad_to_multiple(image: Tensor, multiple: int) -> Tensor:
+    """`image` with its last row and column repeated until `multiple` divides its height and width."""
+    batch, height, width, channels = ops.shape(image)
+    for axis, size in ((1, height), (2, width)):
+        image = ops.concatenate([image, *[take(image, axis, size - 1, 1)] * (multiple - 1)], axis=axis)
+        image = take(image, axis, 0, round_up(size, multiple))
+    return ops.reshape(image, (batch, round_up(height, multiple), round_up(width, multiple), channels))
+
+
 @register
 class Mirror(Float32Layer):
     """Adds a mirrored margin of `margin` pixels."""
 
+    reach = 0
+
     def __init__(self, margin: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.margin = margin
+
+    @property
+    def shift(self) -> int:
+        return self.margin
 
     def call(self, image: Tensor) -> Tensor:
         return mirror(image, self.margin)

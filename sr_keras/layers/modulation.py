@@ -12,6 +12,8 @@ from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
 class ICD(Float32Layer):
     """Inter-channel dependencies: a bottleneck of two dense layers, c to c / 16 to c, with no sigmoid."""
 
+    reach = 0
+
     def build(self, shape: Shape) -> None:
         channels, hidden = shape[-1], max(shape[-1] // 16, 1)
         self.fc1_kernel = self.add_weight((channels, hidden), "he_normal", name="fc1_kernel")
@@ -31,6 +33,8 @@ class ICD(Float32Layer):
 class CSD(keras.layers.Layer):
     """Channel-specific spatial dependencies: a linear, zero-padded 3x3 depth-wise convolution with bias."""
 
+    reach = 1
+
     def build(self, shape: Shape) -> None:
         self.kernel = self.add_weight((3, 3, shape[-1], 1), "glorot_uniform", name="kernel")
         self.bias = self.add_weight((shape[-1],), "zeros", name="bias")
@@ -46,6 +50,8 @@ class CSD(keras.layers.Layer):
 class ChannelMeanMax(keras.layers.Layer):
     """The mean and the maximum over channels, `(b, h, w, 2)`, which CBAM's spatial module convolves."""
 
+    reach = 0
+
     def call(self, features: Tensor) -> Tensor:
         pooled = [pool(features, axis=-1, keepdims=True) for pool in (ops.mean, ops.max)]
         return ops.concatenate(pooled, axis=-1)
@@ -60,6 +66,8 @@ class GatedResidual(keras.layers.Layer):
 
     The maps broadcast against `residual`. With none there is no gate, as in the paper's baseline.
     """
+
+    reach = 0
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         features, residual, *maps = inputs

@@ -67,7 +67,7 @@ class NonLocal(keras.layers.Layer):
     left out of the softmax. `out` starts at zero, so the layer starts as an identity.
 
     One row of tiles is computed at a time, and computed again in the backward pass. For runtimes without
-    loops, `bands` splits the rows into that many unrolled groups instead.
+    loops, `bands`, given here or to the call, splits the rows into that many unrolled groups instead.
     """
 
     def __init__(self, window: int = 45, bands: int | None = None, **kwargs: Any) -> None:
@@ -76,6 +76,10 @@ class NonLocal(keras.layers.Layer):
             raise UsageError(f"`window` must be a positive odd number, got {window!r}.")
         self.window, self.bands = window, bands
 
+    @property
+    def reach(self) -> int:
+        return self.window // 2
+
     def build(self, shape: Shape) -> None:
         channels, self.depth = shape[-1], max(shape[-1] // 4, 1)
         self.qkv_kernel = self.add_weight((1, 1, channels, 3 * self.depth), "glorot_uniform", name="qkv_kernel")
@@ -83,7 +87,7 @@ class NonLocal(keras.layers.Layer):
         self.out_kernel = self.add_weight((1, 1, self.depth, channels), "zeros", name="out_kernel")
         self.out_bias = self.add_weight((channels,), "zeros", name="out_bias")
 
-    def call(self, features: Tensor) -> Tensor:
+    def call(self, features: Tensor, bands: int | None = None) -> Tensor:
         def project(part: int, extra: list[float]) -> Tensor:
             """q, k or v, with a constant channel added for each of `extra`."""
             own = slice(part * self.depth, (part + 1) * self.depth)
@@ -97,18 +101,19 @@ class NonLocal(keras.layers.Layer):
 
         # One more channel holds MASKED in the queries, 0 in real keys and -1 in the padding around them,
         # so the product itself masks what lies outside the image.
-        attended = ops.cast(self._attend(project(0, [MASKED]), project(1, [0]), project(2, [])), self.compute_dtype)
+        attended = self._attend(project(0, [MASKED]), project(1, [0]), project(2, []), bands or self.bands)
+        attended = ops.cast(attended, self.compute_dtype)
         return features + (ops.conv(attended, self.out_kernel) + self.out_bias)
 
-    def _cut(self, size: Any) -> _Axis:
+    def _cut(self, size: Any, bands: int | None) -> _Axis:
         span = -(-(self.window - 1) // TILE) + 1
-        if self.bands is None and isinstance(size, int) and 1 < size <= span * TILE:
+        if bands is None and isinstance(size, int) and 1 < size <= span * TILE:
             return _Axis(size, size, 1, 0)  # A training patch has fewer keys in all than one tile would see.
         return _Axis(size, TILE, span, self.window // 2)
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, bands: int | None) -> Tensor:
         batch, height, width, _ = ops.shape(queries)
-        down, across = self._cut(height), self._cut(width)
+        down, across = self._cut(height, bands), self._cut(width, bands)
         radius = self.window // 2
         hidden = across.hidden(radius)[:, None, :, None] | down.hidden(radius)[None, :, None, :]
         mask = ops.convert_to_tensor(hidden.reshape(across.tile * down.tile, -1) * np.float32(-MASKED))
@@ -124,8 +129,8 @@ class NonLocal(keras.layers.Layer):
 
         queries = tile_rows(queries, keys=False)
         context = [tile_rows(tensor, keys=True) for tensor in (keys, values)]
-        if self.bands is not None:
-            attended = _in_bands(attend, queries, context, down, self.bands)
+        if bands is not None:
+            attended = _in_bands(attend, queries, context, down, bands)
         elif down.span == 1:
             attended = keras.remat(attend)(*(tensor[:, 0] for tensor in (queries, *context)))
         else:

@@ -34,6 +34,8 @@ class GlobalPooling(Float32Layer):
     `statistic` is "variance" (of the population, in two passes), "mean", "max" or "power" (the mean square).
     """
 
+    reach = 0
+
     def __init__(self, statistic: str = "variance", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_choice("statistic", statistic, ("variance", "mean", "max", "power"))
@@ -57,6 +59,7 @@ class GlobalPooling(Float32Layer):
 class Standardize(Float32Layer):
     """Zero mean and unit variance across the channels of each position. Nothing is learned."""
 
+    reach = 0
     epsilon = 1e-5
 
     def call(self, statistics: Tensor) -> Tensor:
@@ -73,6 +76,8 @@ class LocalVariancePooling(Float32Layer):
 
     `(b, h, w, c)` to `(b, ceil(h / 8), ceil(w / 8), c)`.
     """
+
+    reach = WINDOW_CELLS // 2 * CELL
 
     def call(self, features: Tensor) -> Tensor:
         _, height, width, _ = ops.shape(features)
@@ -95,6 +100,8 @@ class LocalVariancePooling(Float32Layer):
 @register
 class SpreadCells(Float32Layer):
     """Interpolates values on `LocalVariancePooling`'s grid bilinearly to the pixels of `like`."""
+
+    reach = 0.5  # Of a cell.
 
     def call(self, cells: Tensor, like: Tensor) -> Tensor:
         _, rows, columns, _ = ops.shape(cells)

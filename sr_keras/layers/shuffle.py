@@ -12,6 +12,8 @@ from sr_keras.layers.base import Shape, Tensor, register, zoomed
 class DepthToSpace(keras.layers.Layer):
     """`(b, h, w, s * s * c)` to `(b, s * h, s * w, c)`, in TensorFlow's channel order (not PyTorch's)."""
 
+    reach = 0
+
     def __init__(self, scale: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scale = scale

@@ -27,6 +27,8 @@ def idwt(bands: Tensor) -> Tensor:
 class HaarDWT(keras.layers.Layer):
     """`(b, h, w, c)` to `(b, h / 2, w / 2, 4 * c)`, for even h and w."""
 
+    reach = 0
+
     def call(self, features: Tensor) -> Tensor:
         return dwt(features)
 
@@ -37,6 +39,8 @@ class HaarDWT(keras.layers.Layer):
 @register
 class HaarIDWT(keras.layers.Layer):
     """The inverse of `HaarDWT`: `(b, h, w, 4 * c)` to `(b, 2 * h, 2 * w, c)`."""
+
+    reach = 0
 
     def call(self, bands: Tensor) -> Tensor:
         return idwt(bands)

@@ -1,6 +1,5 @@
 """Converted models on disk, so that later commands start without TensorFlow."""
 
-import hashlib
 import shutil
 import zlib
 from collections.abc import Callable
@@ -10,25 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from sr_keras.files import atomic, cache_folder
+from sr_keras.sources import sha256
 
 KEPT_MODELS = 24
-
-
-def digest(content: Path | bytes) -> str:
-    return hashlib.sha256(content.read_bytes() if isinstance(content, Path) else content).hexdigest()
 
 
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parents[1]
-    return digest(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py"))))
+    return sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py"))))
 
 
 class ModelCache:
     """The files of one model, found by `key` and this package's source. With no key, nothing is kept."""
 
     def __init__(self, key: str | None) -> None:
-        name = key and digest(f"{key} {_source_digest()}".encode())[:32]
+        name = key and sha256(f"{key} {_source_digest()}".encode())[:32]
         self._folder = cache_folder("compiled") / name if name else None
 
     def get(self, name: str, make: Callable[[], bytes], parse: Callable[[bytes], Any]) -> Any:

@@ -1,106 +1,100 @@
-"""Picks the runtime for a model, and keeps it warm for the next call."""
+"""Picks the fastest runtime that gives a model's own picture."""
 
 import importlib.util
-import os
-import shutil
-import sys
-import weakref
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
 
-import numpy as np
+from sr_keras import hardware
+from sr_keras.errors import InputError, UsageError, first_line
+from sr_keras.runtimes.resolving import ModelObject, Resolved, StoredModel
+from sr_keras.runtimes.runtime import Bicubic, Runtime, UnsuitableError
+from sr_keras.sources import Source
 
-from sr_keras import presets
-from sr_keras.architectures import PRECISIONS, SCALES
-from sr_keras.errors import UsageError, check_choice
-from sr_keras.runtimes.cache import digest
-from sr_keras.runtimes.runtime import Bicubic, Runtime
-
-if TYPE_CHECKING:
-    from sr_keras.models import Network
-
-_by_network: weakref.WeakKeyDictionary[Any, tuple[list[np.ndarray], dict[Any, Runtime]]] = weakref.WeakKeyDictionary()
+logger = logging.getLogger("sr_keras")
+preparing = threading.RLock()  # Importing the frameworks and converting a model are for one thread at a time.
 
 
-def runtime_for(model: Any, scale: int | None, precision: str, pooling: str | None) -> Runtime:
-    """`model` is a name or path, a MAMNet or CWSR, "bicubic", or None for the default preset."""
-    check_choice("precision", precision, ("auto", *PRECISIONS, "int8"))
-    check_choice("pooling", pooling or "global", ("global", "local"))
-    check_choice("scale", scale or SCALES[0], SCALES)
-    if model is None:
-        model = presets.default(scale)
-    if not isinstance(model, str | os.PathLike):
-        return _for_network(model, scale, precision, pooling)
-    if model == "bicubic":
-        return Bicubic(scale or presets.DEFAULT_SCALE)
-    place = presets.locate(model)
-    stat = place.path.stat()
-    return _for_file(
-        place.preset or Path(model),
-        place,
-        (stat.st_ino, stat.st_mtime_ns, stat.st_size),
-        scale,
-        precision,
-        pooling,
-    )
+def runtime_for(model: Resolved, precision: str) -> Runtime:
+    if precision not in model.runtimes:
+        with preparing:
+            if precision not in model.runtimes:
+                model.runtimes[precision] = _choose(model, precision)
+    return model.runtimes[precision]
 
 
-@lru_cache(maxsize=4)
-def _for_file(
-    model: presets.ModelName,
-    place: presets.Location,
-    version: object,
-    scale: int | None,
-    precision: str,
-    pooling: str | None,
-) -> Runtime:
-    if place.kind in ("tflite", "savedmodel"):
-        from sr_keras.runtimes.artifacts import open_artifact
+def _choose(model: Resolved, precision: str) -> Runtime:
+    if not isinstance(model, StoredModel | ModelObject):
+        return Bicubic(model.scale or 0)
+    if isinstance(model, StoredModel) and model.source.is_export:
+        if precision not in ("auto", "float32"):
+            raise UsageError(f"{model.name} is an export, so its precision is fixed.")
+        return next(iter(model.runtimes.values()), None) or open_export(model.source)
 
-        if precision not in ("auto", "float32") or pooling == "local":
-            raise UsageError(f"{model} is an export, so its precision and pooling are fixed.")
-        runtime = open_artifact(place)
-        if scale not in (None, runtime.scale):
-            raise UsageError(f"{model} enlarges x{runtime.scale}, not x{scale}.")
-        return runtime
-    identity = f"{digest(place.path)} {scale or place.scale} {place.preset}"
-    return _for_loader(partial(_load, model, scale), identity, precision, pooling)
+    reason = "it runs only through its own `call`"
+    if isinstance(model, StoredModel) or model.is_copy:
+        for make in _faster_runtimes(model, precision):
+            try:
+                return make()
+            except UnsuitableError as error:
+                reason = str(error)
+                logger.info("A faster runtime does not suit %s: %s", model.name, reason)
+    if precision == "int8":
+        raise UsageError(f"int8 needs a functional model that OpenVINO can run. {model.name} is not one: {reason}.")
+    from sr_keras.runtimes.keras_backend import ObjectRuntime
 
-
-def _load(model: Any, scale: int | None) -> "Network":
-    from sr_keras.loading import as_network
-
-    return as_network(model, scale)
+    return ObjectRuntime(*model.measured)
 
 
-def _for_network(model: Any, scale: int | None, precision: str, pooling: str | None) -> Runtime:
-    _load(model, None)  # Refuses what is no network.
-    # A runtime holds a converted copy, which is stale once the model has trained on.
-    weights = [np.asarray(weight.value) for weight in model.weights]
-    if model not in _by_network or not all(map(np.array_equal, weights, _by_network[model][0])):
-        _by_network[model] = [weight.copy() for weight in weights], {}
-    runtimes, key, alive = _by_network[model][1], (scale, precision, pooling), weakref.ref(model)
-    if key not in runtimes:
-        runtimes[key] = _for_loader(lambda: _load(alive(), scale), None, precision, pooling)
-    return runtimes[key]
-
-
-def _for_loader(load: Any, identity: str | None, precision: str, pooling: str | None) -> Runtime:
+def _faster_runtimes(model: StoredModel | ModelObject, precision: str) -> Iterator[Callable[[], Runtime]]:
+    """Fastest first. A model that half precision does not suit gets float32."""
     if _suits_openvino(precision):
-        from sr_keras.runtimes.openvino_runtime import OpenVinoRuntime
+        from sr_keras.runtimes.openvino import OpenVinoRuntime, native_precision
 
-        return OpenVinoRuntime(load, identity, precision, pooling)
-    from sr_keras.runtimes.keras_runtime import KerasRuntime
+        for own in _with_float32(native_precision(precision)):
+            yield partial(OpenVinoRuntime, lambda: model.measured, model.cache_key, own)
+    elif precision == "int8":
+        raise UsageError(
+            "int8 needs the TensorFlow backend and OpenVINO, which runs on x86 processors. "
+            "Elsewhere, export with `--quantize int8` and run that file."
+        )
+    from sr_keras.graph.keras_internals import is_functional
+    from sr_keras.runtimes.keras_backend import KerasRuntime
 
-    return KerasRuntime(load(), precision, pooling)
+    if precision != "int8" and is_functional(model.measured.model):
+        for own in _with_float32(hardware.fastest_dtype() if precision == "auto" else precision):
+            yield partial(KerasRuntime, *model.measured, own)
+
+
+def _with_float32(precision: str) -> list[str]:
+    return [precision] if precision in ("float32", "int8") else [precision, "float32"]
 
 
 def _suits_openvino(precision: str) -> bool:
-    """It reads TensorFlow's graphs and runs on the CPU. Keras is loaded to ask only where a GPU is likely."""
-    from sr_keras.hardware import accelerators, backend
-
-    if not importlib.util.find_spec("openvino") or backend() != "tensorflow":
+    """It reads TensorFlow's graphs, and runs on the CPU."""
+    if not importlib.util.find_spec("openvino") or hardware.backend() != "tensorflow":
         return False
-    maybe_gpu = "keras" in sys.modules or shutil.which("nvidia-smi") or shutil.which("rocm-smi")
-    return precision == "int8" or not (maybe_gpu and accelerators())
+    return precision == "int8" or not hardware.has_usable_gpu()
+
+
+def open_export(source: Source) -> Runtime:
+    runtime: Runtime
+    try:
+        if source.kind == "tflite":
+            from sr_keras.runtimes.litert import LiteRtRuntime
+
+            runtime = LiteRtRuntime(source.content)
+        else:
+            from sr_keras.runtimes.saved_model import SavedModelRuntime
+
+            runtime = SavedModelRuntime(source.content, source.path.parent)
+    except InputError as error:
+        raise InputError(f"{source.name} cannot be used: {error}.") from None
+    except ImportError as error:
+        raise UsageError(f"Running {source.name} needs a package that cannot be imported ({error}).") from None
+    except Exception as error:  # Each runtime has many ways to fail on a file.
+        raise InputError(f"{source.name} is damaged, or its runtime cannot run it ({first_line(error)}).") from None
+    if source.scale not in (None, runtime.scale):
+        raise UsageError(f"{source.name} enlarges x{runtime.scale}, not x{source.scale}.")
+    return runtime

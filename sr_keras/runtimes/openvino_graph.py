@@ -7,29 +7,33 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from sr_keras.compiling import freeze
-from sr_keras.graph.staging import Graph
-from sr_keras.runtimes.openvino_core import core, openvino
+from sr_keras.graph.freezing import freeze
+from sr_keras.graph.stage_functions import StageFunction
+from sr_keras.telemetry import import_silently
 
 
-def convert(graph: Graph, feature_type: str) -> Any:
+def convert(stage: StageFunction, feature_type: str, core: Any) -> Any:
     """An `openvino.Model` whose carried features are of `feature_type`, such as "bf16"."""
 
     def function(*arrays: tf.Tensor) -> list[tf.Tensor]:
-        results = graph.function(*(_pinned(a) if i in graph.features[0] else a for i, a in enumerate(arrays)))
-        return [_pinned(r) if graph.features[1] and r.shape.rank == 4 else r for r in results]
+        inputs = [_pinned(array) if index in stage.feature_inputs else array for index, array in enumerate(arrays)]
+        results = stage.function(*inputs)
+        if not stage.feature_outputs:
+            return results
+        return [_pinned(result) if result.shape.rank == 4 else result for result in results]
 
-    ov, frozen = openvino(), freeze(function, graph.inputs)
+    ov, frozen = import_silently("openvino"), freeze(function, stage.inputs)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "graph.pb"
         path.write_bytes(frozen.graph.as_graph_def().SerializeToString())
-        read = core().read_model(path)
+        read = core.read_model(path)
     inputs = [read.input(tensor.name).get_node() for tensor in frozen.inputs]
     outputs = [read.output(tensor.name).get_node() for tensor in frozen.outputs]
     model = ov.preprocess.PrePostProcessor(ov.Model(outputs, inputs))
-    for side, features in zip((model.input, model.output), graph.features, strict=True):
-        for index in features:
-            side(index).tensor().set_element_type(getattr(ov.Type, feature_type))
+    for index in stage.feature_inputs:
+        model.input(index).tensor().set_element_type(getattr(ov.Type, feature_type))
+    for index in stage.feature_outputs:
+        model.output(index).tensor().set_element_type(getattr(ov.Type, feature_type))
     return model.build()
 
 

@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from sr_keras.files import scratch_file
+from sr_keras.files import scratch_file, scratch_full
 
 
 class _Spilled(NamedTuple):
@@ -39,18 +40,22 @@ class Store:
             offset = self._free[array.nbytes].pop()
         else:
             offset, self._end = self._end, self._end + array.nbytes
-        self._file.seek(offset)
-        self._file.write(np.ascontiguousarray(array).view(np.uint8).data)
-        self._file.flush()
+        with scratch_full():
+            self._file.seek(offset)
+            self._file.write(np.ascontiguousarray(array).view(np.uint8).data)
+            self._file.flush()
         self._arrays[key] = _Spilled(offset, array.shape, array.dtype)
 
     def get(self, key: Hashable) -> np.ndarray:
-        """The array. A spilled one is mapped, so only the pages that are read take memory, and only for now."""
+        """The array. A spilled one is mapped, so only the pages that are read take memory, and only for now.
+
+        Changes to a spilled one never reach the disk, which might be full by now.
+        """
         entry = self._arrays[key]
         if isinstance(entry, np.ndarray):
             return entry
         assert self._file is not None
-        return np.asarray(np.memmap(self._file, entry.dtype, "r+", entry.offset, entry.shape))
+        return np.asarray(np.memmap(self._file, entry.dtype, "c", entry.offset, entry.shape))
 
     def drop(self, key: Hashable) -> None:
         entry = self._arrays.pop(key)
@@ -62,4 +67,5 @@ class Store:
     def close(self) -> None:
         self._arrays.clear()
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # Closing tries again to write what a full disk refused.
+                self._file.close()

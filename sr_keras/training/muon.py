@@ -8,8 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from sr_keras.graph.weights import weight_name
 from sr_keras.layers.base import Tensor, register
-from sr_keras.models.network import weight_name
 
 MOMENTUM, BETA_1, BETA_2 = 0.9, 0.9, 0.99
 UPDATE_RMS = 0.2  # Close to Adam's, so that one rate suits both.

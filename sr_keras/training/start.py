@@ -2,8 +2,9 @@
 
 import inspect
 from dataclasses import replace
+from pathlib import Path
 
-from sr_keras import presets
+from sr_keras import sources
 from sr_keras.errors import UsageError, check_choice
 from sr_keras.loading import load
 from sr_keras.models import NETWORKS, Network
@@ -22,7 +23,9 @@ def first_network(settings: Settings) -> tuple[Settings, Network]:
             if theirs.get(name) != value:
                 raise UsageError(f"{settings.init} has {name} = {theirs.get(name)}, so it cannot start {value}.")
         arguments, scales = source.arguments, settings.scales or [source.scale]
-        settings = replace(settings, init=presets.identify(str(settings.init)))
+        settings = replace(
+            settings, init=sources.resolve(settings.init).preset or str(Path(str(settings.init)).resolve())
+        )
     check_choice("model", kind, NETWORKS)
     if unknown := arguments.keys() - inspect.signature(NETWORKS[kind].__init__).parameters.keys():
         raise UsageError(f"`{min(unknown)}` is not an option of {kind}.")

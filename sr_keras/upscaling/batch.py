@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from sr_keras import images
 from sr_keras.errors import InputError
-from sr_keras.tiling.sweep import Progress
+from sr_keras.tiling.plan import Progress
 from sr_keras.upscaling import naming
 from sr_keras.upscaling.naming import Job
-from sr_keras.upscaling.pixels import Upscaler
+from sr_keras.upscaling.upscaler import Upscaler
 
 logger = logging.getLogger("sr_keras")
 _OVERLAP_BYTES = 2**26  # A larger result is written before the next is made, to keep within the memory budget.
@@ -66,7 +66,7 @@ def run_jobs(
 def _enlarge(picture: images.Picture, job: Job, upscaler: Upscaler, progress: Progress) -> images.Picture:
     images.check_writable(job.target, picture.pixels, upscaler.runtime(picture.pixels.dtype).scale)
     try:
-        return picture.enlarged_to(upscaler(picture.pixels, progress))
+        return picture.enlarged_to(upscaler.enlarge(picture.pixels, progress))
     except InputError as error:
         raise InputError(f"{job.source}: {error}") from None
 
@@ -83,7 +83,7 @@ def _written(writing: list[tuple[Job, Future]]) -> Iterator[Outcome]:
 
 def upscale_path(path: Path, upscaler: Upscaler, output: naming.Output, *, overwrite: bool) -> Path:
     """The output file or folder. If some files fail, raises `InputError` after the others are done."""
-    tag = naming.label(upscaler)
+    tag = upscaler.label
     jobs = naming.plan_jobs([path], output, tag, overwrite=overwrite)
     if errors := [str(outcome.error) for outcome in run_jobs(jobs, upscaler, overwrite=overwrite) if outcome.error]:
         raise InputError("\n".join(errors))

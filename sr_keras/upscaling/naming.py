@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sr_keras import presets
 from sr_keras.errors import UsageError
 from sr_keras.files import check_new
 from sr_keras.images.finding import FORMATS, find_images
-from sr_keras.runtimes.cache import digest
-from sr_keras.upscaling.pixels import Upscaler
 
 logger = logging.getLogger("sr_keras")
 Output = str | os.PathLike[str] | None
@@ -20,24 +17,6 @@ Output = str | os.PathLike[str] | None
 class Job(NamedTuple):
     source: Path
     target: Path
-
-
-def label(upscaler: Upscaler) -> str:
-    """Names the model and each option that changes the result, so that no run finds another's outputs."""
-    model = presets.default(upscaler.scale) if upscaler.model is None else upscaler.model
-    if not isinstance(model, str | os.PathLike):
-        upscaler.runtime()  # Refuses what is no model.
-        name = f"{model.name}-{digest(b''.join(array.tobytes() for array in model.arrays().values()))[:8]}"
-    elif model == "bicubic":
-        name = model
-    elif preset := (place := presets.locate(model)).preset:
-        name = preset
-    else:
-        name = f"{Path(model).resolve().stem}-{digest(place.path)[:8]}"
-    if name not in presets.catalogue():
-        name += f"-x{upscaler.runtime().scale}"
-    used = {upscaler.precision: upscaler.precision != "auto", "local": upscaler.pooling == "local"}
-    return "-".join([name, *(word for word, on in (used | {"ensemble": upscaler.self_ensemble}).items() if on)])
 
 
 def folder_output(folder: Path, tag: str) -> Path:

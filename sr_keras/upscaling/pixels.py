@@ -1,89 +1,110 @@
-"""Enlarges pixel arrays of any depth and channel count with a runtime that knows only RGB."""
+"""Enlarges pixel arrays of any depth and channel count with a runtime that knows only RGB in 0-255."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sr_keras import resize
-from sr_keras.images.channels import split_alpha
-from sr_keras.runtimes.choosing import runtime_for
+from sr_keras.levels import Levels
 from sr_keras.runtimes.runtime import Runtime
-from sr_keras.tiling import memory
-from sr_keras.tiling.sweep import Block, Progress
+from sr_keras.tiling.allowance import Allowance
+from sr_keras.tiling.plan import Block, Progress
+from sr_keras.upscaling.alpha import fill_hidden_colour, keep_flat_areas
+from sr_keras.upscaling.bands import bands, with_context
 
-_BAND = 64  # Rows handled at a time where a whole image of floats would be large.
+_MEAN_OF_RGB = np.full((3, 1), 1 / 3, np.float32)
 
 
-@dataclass(frozen=True)
-class Upscaler:
-    """A model with `upscale`'s options."""
+@dataclass
+class PixelEnlarger:
+    """Enlarges one image."""
 
-    model: Any = None
-    scale: int | None = None
-    precision: str = "auto"
-    pooling: str | None = None
-    self_ensemble: bool = False
-    max_memory: int | str | None = None
+    runtime: Runtime
+    allowance: Allowance
+    self_ensemble: bool
+    approximate_tiles: bool
 
-    def runtime(self, dtype: np.typing.DTypeLike = np.uint8) -> Runtime:
-        """Half precision is good to a fraction of an 8-bit level, which is not enough for deeper pixels."""
-        precision = "float32" if self.precision == "auto" and dtype != np.uint8 else self.precision
-        return runtime_for(self.model, self.scale, precision, self.pooling)
+    def __call__(self, pixels: np.ndarray, progress: Progress) -> np.ndarray:
+        """`(h, w, 1 to 4)` to the same kind: uint8, uint16, or float32 in 0-255. With 2 or 4, the last is alpha."""
+        height, width, channels = pixels.shape
+        self.allowance.left -= pixels.nbytes
+        large = self.allowance.empty((height * self.runtime.scale, width * self.runtime.scale, channels), pixels.dtype)
+        if channels in (1, 3):
+            self._enlarge(pixels, large, progress)
+            return large
 
-    def __call__(self, pixels: np.ndarray, progress: Progress = lambda share: None) -> np.ndarray:
-        """`(h, w, 1 to 4)` to the same kind: uint8, uint16, or float32 in 0-255."""
-        runtime, allowance = self.runtime(pixels.dtype), memory.Allowance(memory.budget(self.max_memory))
-        (height, width, channels), scale = pixels.shape, runtime.scale
-        colour, alpha = split_alpha(pixels)
-        unit = _unit(colour)
-        if pixels.dtype != np.uint8 or self.self_ensemble:
-            colour = colour / np.float32(unit)
-        rgb = np.broadcast_to(colour, (height, width, 3))
-        allowance.left -= pixels.nbytes + colour.nbytes
-        large = allowance.zeros((height * scale, width * scale, channels), pixels.dtype)
-
-        if self.self_ensemble:
-            blocks = _ensemble(runtime, rgb, allowance, progress)
+        colour, alpha = pixels[..., :-1], pixels[..., -1:]
+        has_shape = alpha.min() < alpha.max()
+        share = 0.5 if has_shape else 1
+        colour = fill_hidden_colour(colour, alpha, self.allowance)
+        self._enlarge(colour, large[..., :-1], lambda done: progress(done * share))
+        if has_shape:
+            # A logo's whole outline is in its alpha, so that gets the network too.
+            self._enlarge(alpha, large[..., -1:], lambda done: progress(done * share))
+            keep_flat_areas(alpha, large[..., -1:])
         else:
-            blocks = runtime.blocks(rgb, allowance.left, progress)
-        for top, left, block in blocks:
-            if block.shape == large.shape and block.dtype == large.dtype == np.uint8 and block.flags.carray:
-                large = block
-                continue
-            if colour.shape[2] == 1:
-                block = (block @ np.full(3, 1 / 3, np.float32))[..., None]
-            target = large[top : top + block.shape[0], left : left + block.shape[1], : colour.shape[2]]
-            target[:] = block if block.dtype == np.uint8 else resize.to_pixels(block * unit, pixels.dtype)
-        if alpha is not None:
-            _enlarge_alpha(alpha, scale, large[..., -1:])
+            large[..., -1] = alpha[0, 0, 0]
         return large
 
+    def _enlarge(self, colour: np.ndarray, large: np.ndarray, progress: Progress) -> None:
+        """Fills `large` from grey or RGB `colour`."""
+        if _is_grey(colour):
+            colour = colour[..., :1]  # The network's three channels would drift apart, so their mean is taken.
+        levels = Levels.of(colour)
+        rgb = np.broadcast_to(self._for_network(colour, levels), (*colour.shape[:2], 3))
+        for top, left, block in self._ensemble(rgb, progress) if self.self_ensemble else self._blocks(rgb, progress):
+            target = large[top : top + block.shape[0], left : left + block.shape[1]]
+            for rows in bands(len(block)):
+                values = block[rows] @ _MEAN_OF_RGB if colour.shape[2] == 1 else block[rows]
+                if values.dtype != np.uint8:
+                    values = resize.to_pixels(levels.from_network(values), large.dtype)
+                target[rows] = values
+        if colour.dtype == np.uint16:
+            _add_outliers(colour, levels, large)
 
-def _unit(colour: np.ndarray) -> float:
-    """How many of the image's own steps the network takes for one of its 255 levels.
+    def _for_network(self, colour: np.ndarray, levels: Levels) -> np.ndarray:
+        if colour.dtype != np.uint16:
+            return colour
+        values = self.allowance.empty(colour.shape, np.float32)
+        for rows in bands(len(colour)):
+            values[rows] = levels.to_network(colour[rows])
+        return values
 
-    A dark 16-bit image is brightened by a power of two, and darkened again afterwards. Its detail would otherwise
-    lie within a level or two, where the network sees only noise.
-    """
-    return 257 / 2 ** min(16 - int(colour.max()).bit_length(), 8) if colour.dtype == np.uint16 else 1
+    def _blocks(self, rgb: np.ndarray, progress: Progress) -> Iterator[Block]:
+        return self.runtime.blocks(rgb, self.allowance.left, progress, approximate_tiles=self.approximate_tiles)
+
+    def _ensemble(self, rgb: np.ndarray, progress: Progress) -> Iterator[Block]:
+        """The mean over the eight flips and turns, before rounding."""
+        height, width, _ = rgb.shape
+        shape = (height * self.runtime.scale, width * self.runtime.scale, 3)
+        total, one = self.allowance.empty(shape, np.float32), self.allowance.empty(shape, np.float32)
+        values = self.allowance.empty(rgb.shape, np.float32)
+        values[:] = rgb
+        for turn in range(8):
+            view = resize.oriented(one, turn)
+            for top, left, block in self._blocks(resize.oriented(values, turn), lambda done: progress(done / 8)):
+                view[top : top + block.shape[0], left : left + block.shape[1]] = block
+            total += one
+        total /= 8
+        yield 0, 0, total
 
 
-def _ensemble(runtime: Runtime, rgb: np.ndarray, allowance: memory.Allowance, progress: Progress) -> Iterator[Block]:
-    """The mean over the eight flips and turns, before rounding."""
-    total = allowance.zeros((len(rgb) * runtime.scale, rgb.shape[1] * runtime.scale, 3), np.float32)
-    for turn in range(8):
-        view = resize.oriented(total, turn)
-        for top, left, block in runtime.blocks(resize.oriented(rgb, turn), allowance.left, lambda s: progress(s / 8)):
-            view[top : top + block.shape[0], left : left + block.shape[1]] += block
-    for top in range(0, len(total), _BAND):
-        yield top, 0, total[top : top + _BAND] / 8
+def _is_grey(colour: np.ndarray) -> bool:
+    for rows in bands(len(colour)):
+        band = colour[rows]
+        if (band[..., 1:] != band[..., :1]).any():
+            return False
+    return True
 
 
-def _enlarge_alpha(alpha: np.ndarray, scale: int, out: np.ndarray) -> None:
-    """Bicubic, whose weights sum to 1, so that what is opaque stays opaque."""
-    for top in range(0, len(alpha), _BAND):
-        lead = min(top, 2)
-        band = resize.enlarge(alpha[top - lead : top + _BAND + 2], scale)[lead * scale : (lead + _BAND) * scale]
-        out[top * scale : (top + _BAND) * scale] = resize.to_pixels(band, out.dtype)
+def _add_outliers(colour: np.ndarray, levels: Levels, large: np.ndarray) -> None:
+    """What lay outside the network's range, such as a hot pixel or a star, is enlarged bicubically and added."""
+    scale = len(large) // len(colour)
+    lowest, highest = levels.from_network(np.array([0, 255], np.float32))
+    for rows in bands(len(colour)):
+        values = with_context(colour, rows, 2).astype(np.float32)
+        excess = values - values.clip(lowest, highest)
+        if excess.any():
+            target = large[rows.start * scale : rows.stop * scale]
+            target[:] = resize.to_pixels(target + resize.enlarge(excess, scale)[2 * scale : -2 * scale], large.dtype)

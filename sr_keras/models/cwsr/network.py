@@ -1,8 +1,7 @@
-"""A reconstruction of CWSR (Chen, Huang and Huang, 2022). docs/cwsr.md lists each reading that it takes."""
+"""CWSR's graph, and how it trains with the paper's loss."""
 
-import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 
@@ -13,20 +12,37 @@ from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
 from sr_keras.losses import DualConstrainedLoss
 from sr_keras.models.network import Network
 
+if TYPE_CHECKING:
+    from sr_keras.graph.layer_graph import LayerGraph
+
 WIDTHS = (160, 256, 256, 256)
 
-# Keras hands `compute_loss` only the model's output, so the shallow image goes beside it.
-# Each replica of a distribution strategy has its own thread.
-_side_channel = threading.local()
 
+@register
+class ShallowOutput(Float32Layer):
+    """Returns the final image, and notes the shallow one that came with it.
 
-class _KeepShallow(Float32Layer):
+    Keras gives a loss only the model's output, and the paper's loss needs both.
+    """
+
+    reach = 0
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.latest = _Outputs()
+
     def call(self, image: Tensor, shallow: Tensor) -> Tensor:
-        _side_channel.shallow = shallow
+        if self.latest.wanted:
+            self.latest.pair = (image, shallow)
         return image
 
     def compute_output_shape(self, image_shape: Shape, shallow_shape: Shape) -> Shape:
         return image_shape
+
+
+class _Outputs:
+    wanted = False
+    pair: tuple[Tensor, Tensor] = (None, None)
 
 
 @register
@@ -99,16 +115,27 @@ class CWSR(Network):
         if non_local:
             features = layers.NonLocal(dtype=dtype, name="non_local")(features)
         deep, shallow = correct(enlarged, features, "cnn18"), correct(enlarged, skips[1], "shallow")
-        high_res = _KeepShallow(name="high_res")(deep, shallow)
+        high_res = ShallowOutput(name="high_res")(deep, shallow)
 
         arguments: dict[str, Any] = {"scale": scale, "levels": levels, "soca": soca, "non_local": non_local}
         arguments["trained_scales"] = tuple(trained_scales)
         super().__init__(low_res, high_res, arguments, name=name, dtype=dtype)
         self._use_own_loss(False)
 
+    @property
+    def scales(self) -> tuple[int, ...]:
+        return self.arguments["trained_scales"] or (self.scale,)
+
+    def simplify(self, graph: "LayerGraph") -> "LayerGraph":
+        return graph.ending_at("cnn18_image")
+
     def _use_own_loss(self, use: bool) -> None:
         self._own_loss = DualConstrainedLoss() if use else None
-        self.get_layer("shallow").trainable = use  # No other loss reaches it.
+        self.get_layer("high_res").latest.wanted = use
+        # No other loss reaches the shallow output. The layer's own flag is left to the user.
+        shallow = self.get_layer("shallow")
+        for weight in shallow.weights:
+            weight.trainable = use and shallow.trainable
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
         self._use_own_loss(loss is None)
@@ -133,7 +160,16 @@ class CWSR(Network):
     ) -> Tensor:
         if self._own_loss is None:
             return super().compute_loss(x, y, y_pred, sample_weight, training)
-        return self._own_loss(y, _side_channel.shallow, y_pred, sample_weight)
+        loss = self._own_loss(y, self._shallow_image(x, y_pred, training), y_pred, sample_weight)
+        if self.losses:  # Regularisers and `add_loss` terms, which Keras sums.
+            loss += super().compute_loss(x, y, y_pred, sample_weight, training)
+        return loss
 
-
-cwsr = CWSR
+    def _shallow_image(self, low_res: Tensor, high_res: Tensor, training: bool) -> Tensor:
+        """The shallow image of the pass that gave `high_res`, or of a new pass if that was not the latest."""
+        latest = self.get_layer("high_res").latest
+        image, shallow = latest.pair
+        if image is not high_res:
+            self(low_res, training=training)
+            _, shallow = latest.pair
+        return shallow

@@ -1,42 +1,75 @@
-"""MAMNet's statistics rearranged so that they stay finite on a GPU that keeps every tensor in float16."""
+"""Rewrites of MAMNet's gate for TFLite. They go by the layers' types, so they serve any model that uses them."""
 
-from typing import Any
+from functools import partial
 
-import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from sr_keras import layers
-from sr_keras.data import synthetic
-from sr_keras.graph.int8 import calibrate
+from sr_keras.graph.int8 import Range, rounded, rounded_kernel, wide_convolutions
+from sr_keras.graph.layer_graph import Call, LayerGraph
 from sr_keras.layers.base import Tensor
-from sr_keras.models.program import Call, Program
 
 LARGEST_DEVIATION = 200  # Its square is within float16's 65,504.
 SMALLEST_NORMAL = 1e-4
 
 
-class HalfSafe:
-    """A `Program` call that gives the same values as `inner`, up to rounding."""
+def quantize_gates(graph: LayerGraph, ranges: dict[str, Range]) -> LayerGraph:
+    """`graph` with CSD and the sigmoid in 8 bits."""
+    quantized = {convolution.names[-1] for convolution in wide_convolutions(graph)}
+    calls: dict[str, Call] = {}
+    for name, step in graph.steps.items():
+        if type(step.operation) is layers.CSD and step.sources[0] in quantized:
+            calls[name] = partial(_int8_csd, step.operation, ranges[name])
+        if type(step.operation) is layers.GatedResidual and len(step.sources) in (3, 4):
+            calls[name] = partial(_int8_gate, ranges[step.sources[2]])
+    return graph.with_calls(calls)
 
-    def __init__(self, program: Program, inner: Call) -> None:
-        self._inner, self._steps, self._shrinks = inner, program.steps, {}
-        harsh = [synthetic.checkerboard(32, 32, cell) for cell in (1, 2, 3)] + [synthetic.dead_leaves(32, 32)]
-        ranges = calibrate(program, harsh)
-        for step in program.steps.values():
-            if isinstance(step.layer, layers.Standardize):
-                low, high = ranges[program.steps[step.sources[0]].sources[0]]
-                self._shrinks[step.sources[0]] = min(LARGEST_DEVIATION / max(float((high - low).max()), 1), 1.0)
 
-    def __call__(self, layer: keras.Layer, *arguments: Any) -> Tensor:
-        if self._shrinks.get(layer.name, 1) < 1:
-            return layer(arguments[0] * self._shrinks[layer.name])
-        if not isinstance(layer, layers.Standardize):
-            return self._inner(layer, *arguments)
-        # Dividing through by the largest deviation keeps the squares within 1, and the root above 0.
-        shrink = self._shrinks[self._steps[layer.name].sources[0]]
-        floor = max(float(np.sqrt(layer.epsilon)) * shrink**2, SMALLEST_NORMAL)
-        centred = arguments[0] - ops.mean(arguments[0], axis=-1, keepdims=True)
-        largest = ops.max(ops.abs(centred), axis=-1, keepdims=True) + floor
-        unit, guard = centred / largest, ops.ones_like(largest) * floor / largest
-        return unit * ops.rsqrt(ops.mean(unit * unit, axis=-1, keepdims=True) + guard * guard)
+def _int8_csd(layer: layers.CSD, seen: Range, residual: Tensor) -> Tensor:
+    kernel = rounded_kernel(np.array(layer.kernel).reshape(3, 3, 1, -1))
+    logits = tf.nn.depthwise_conv2d(residual, tf.reshape(kernel, layer.kernel.shape), (1, 1, 1, 1), "SAME")
+    return rounded(tf.nn.bias_add(logits, np.array(layer.bias)), *seen)
+
+
+def _int8_gate(seen: Range, features: Tensor, residual: Tensor, first_map: Tensor, second_map: Tensor = None) -> Tensor:
+    logits = rounded(first_map, *seen)
+    if second_map is not None:
+        logits = rounded(logits + second_map, -8, 8)  # The sigmoid is flat beyond, to within its rounding.
+    return features + residual * rounded(tf.sigmoid(logits), 0, 255 / 256)
+
+
+def fit_float16(graph: LayerGraph, harsh_ranges: dict[str, Range]) -> LayerGraph:
+    """`graph` with standardised variances that stay finite on a GPU that keeps every tensor in float16.
+
+    Standardising ignores a common factor, so the features can be scaled down before their variance is taken.
+    """
+    calls: dict[str, Call] = {}
+    for name, step in graph.steps.items():
+        if type(step.operation) is not layers.Standardize:
+            continue
+        (pooling,) = step.sources
+        pooling_step = graph.steps[pooling]
+        is_variance = getattr(pooling_step.operation, "statistic", None) == "variance"
+        is_local = type(pooling_step.operation) is layers.LocalVariancePooling
+        if (is_variance or is_local) and graph.readers[pooling] == [name]:
+            seen = harsh_ranges[pooling_step.sources[0]]
+            factor = LARGEST_DEVIATION / max(float((seen.high - seen.low).max()), LARGEST_DEVIATION)
+            calls[name] = partial(_standardize, max(step.operation.epsilon**0.5 * factor**2, SMALLEST_NORMAL))
+            if factor < 1:
+                calls[pooling] = partial(_scaled, pooling_step.call, factor)
+    return graph.with_calls(calls)
+
+
+def _scaled(pool: Call, factor: float, features: Tensor) -> Tensor:
+    return pool(features * factor)
+
+
+def _standardize(floor: float, variances: Tensor) -> Tensor:
+    """Dividing through by the largest deviation keeps the squares within 1, and the root above 0."""
+    centred = variances - ops.mean(variances, axis=-1, keepdims=True)
+    largest = ops.max(ops.abs(centred), axis=-1, keepdims=True) + floor
+    unit = centred / largest
+    guard = ops.ones_like(largest) * floor / largest
+    return unit * ops.rsqrt(ops.mean(unit * unit, axis=-1, keepdims=True) + guard * guard)
