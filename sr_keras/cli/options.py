@@ -19,10 +19,8 @@ def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> 
 
 
 def inference_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(options, name)
-        for name in ("scale", "precision", "pooling", "self_ensemble", "max_memory", "approximate_tiles")
-    }
+    names = ("scale", "precision", "pooling", "self_ensemble", "max_memory", "approximate_tiles")
+    return {name: getattr(options, name) for name in names}
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
