@@ -1,6 +1,7 @@
 """SavedModel and TFLite files, each run in its own runtime and compared with Keras before it is kept."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def export(
 
     from sr_keras.export import checking, savedmodel, tflite
     from sr_keras.export.graphs import export_graph
-    from sr_keras.graph.contract import measure
+    from sr_keras.graph.contract import measure, predict_any_size
     from sr_keras.graph.copying import is_float32, with_policy
     from sr_keras.graph.keras_internals import is_functional
     from sr_keras.loading import as_model
@@ -69,16 +70,17 @@ def export(
     graph = export_graph(model, contract)
     if quantize == "int8" and not is_functional(model):
         raise UsageError("int8 needs a functional model, and this one has a `call` of its own. Use --quantize dynamic.")
+    reference = partial(predict_any_size, model, contract)
     whole = target if format == "tflite" or out.exists() else out
     # On the CPU, where float32 is exact enough to check against.
     with keras.device("cpu:0"), atomic(whole, durable=format == "tflite") as draft:
         draft = draft / target.relative_to(whole)
         if format == "savedmodel":
             savedmodel.write(graph, draft, max_pixels)
-            return checking.check_savedmodel(model, draft, target, max_pixels)
+            return checking.check_savedmodel(reference, draft, target, max_pixels)
         samples = tflite.calibration_images(data, contract.scale) if data else []
         draft.write_bytes(tflite.convert(graph, quantize, input_size, samples))
-        return checking.check_tflite(model, draft, target, quantize, samples)
+        return checking.check_tflite(reference, draft, target, quantize, samples)
 
 
 def _target(out: Path, format: str, version: int, *, overwrite: bool) -> Path:

@@ -38,6 +38,13 @@ def predict(model: keras.Model, image: np.ndarray) -> np.ndarray:
     return np.asarray(keras.ops.convert_to_numpy(outputs[0]), np.float32)[0]
 
 
+def predict_any_size(model: keras.Model, contract: Contract, image: np.ndarray) -> np.ndarray:
+    """`predict`, with the last row and column repeated up to a size that the model takes."""
+    height, width, _ = image.shape
+    padding = [(0, -height % contract.multiple), (0, -width % contract.multiple), (0, 0)]
+    return predict(model, np.pad(image, padding, "edge"))[: height * contract.scale, : width * contract.scale]
+
+
 def check_is_model(model: Any) -> None:
     if not isinstance(model, keras.Model):
         raise UsageError(f"`model` must be a Keras model, a preset's name or a path, got {type(model).__name__}.")

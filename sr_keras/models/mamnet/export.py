@@ -21,16 +21,16 @@ def quantize_gates(graph: LayerGraph, ranges: dict[str, Range]) -> LayerGraph:
     calls: dict[str, Call] = {}
     for name, step in graph.steps.items():
         if type(step.operation) is layers.CSD and step.sources[0] in quantized:
-            calls[name] = partial(_int8_csd, step.operation, ranges[name])
+            calls[name] = partial(_int8_csd, *step.operation.get_weights(), ranges[name])
         if type(step.operation) is layers.GatedResidual and len(step.sources) in (3, 4):
             calls[name] = partial(_int8_gate, ranges[step.sources[2]])
     return graph.with_calls(calls)
 
 
-def _int8_csd(layer: layers.CSD, seen: Range, residual: Tensor) -> Tensor:
-    kernel = rounded_kernel(np.array(layer.kernel).reshape(3, 3, 1, -1))
-    logits = tf.nn.depthwise_conv2d(residual, tf.reshape(kernel, layer.kernel.shape), (1, 1, 1, 1), "SAME")
-    return rounded(tf.nn.bias_add(logits, np.array(layer.bias)), *seen)
+def _int8_csd(kernel: np.ndarray, bias: np.ndarray, seen: Range, residual: Tensor) -> Tensor:
+    by_channel = rounded_kernel(kernel.reshape(3, 3, 1, -1))
+    logits = tf.nn.depthwise_conv2d(residual, tf.reshape(by_channel, kernel.shape), (1, 1, 1, 1), "SAME")
+    return rounded(tf.nn.bias_add(logits, bias), *seen)
 
 
 def _int8_gate(seen: Range, features: Tensor, residual: Tensor, first_map: Tensor, second_map: Tensor = None) -> Tensor:
