@@ -8,9 +8,11 @@ from typing import NoReturn
 
 from sr_keras import __version__
 from sr_keras.cli import ablate, console, evaluate, export, maps, models, train, upscale
+from sr_keras.cli.options import add_import_argument, import_users_code
 from sr_keras.errors import InputError, RunError, UsageError
 
 COMMANDS = (upscale, evaluate, train, export, models, maps, ablate)
+TAKE_A_MODEL = (upscale, evaluate, train, export, maps)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,6 +28,8 @@ def parser() -> argparse.ArgumentParser:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
+        if module in TAKE_A_MODEL:
+            add_import_argument(command)
         command.set_defaults(run=module.run)
     return main_parser
 
@@ -37,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(arguments)
         with console.quiet_frameworks():
+            import_users_code(getattr(options, "imports", []))
             return options.run(options) or 0
     except (UsageError, InputError, RunError, OSError, MemoryError) as error:
         console.error(error)

@@ -1,10 +1,14 @@
 """Options and output that several subcommands share."""
 
 import argparse
+import importlib
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from sr_keras.architectures import PRECISIONS
+from sr_keras.errors import UsageError, first_line
 from sr_keras.files import printable
 
 
@@ -16,6 +20,23 @@ def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> 
     parser.add_argument("--pooling", choices=("global", "local"), help="MAMNet's variance (default: global)")
     parser.add_argument("--self-ensemble", action="store_true", help="average over 8 flips and turns")
     parser.add_argument("--approximate-tiles", action="store_true", help="for a model that cannot be tiled exactly")
+
+
+def add_import_argument(parser: argparse.ArgumentParser) -> None:
+    help = "first import this Python file or module, which registers a model's own layers"
+    parser.add_argument("--import", dest="imports", action="append", default=[], metavar="FILE.py", help=help)
+
+
+def import_users_code(names: Sequence[str]) -> None:
+    """Imports each file or module as `python FILE.py` would find it, with the modules beside it."""
+    for name in names:
+        path = Path(name)
+        is_file = path.suffix == ".py"
+        sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
+        try:
+            importlib.import_module(path.stem if is_file else name)
+        except Exception as error:  # The user's code can fail in any way.
+            raise UsageError(f"{name} could not be imported ({first_line(error)}).") from None
 
 
 def inference_options(options: argparse.Namespace) -> dict[str, Any]:
