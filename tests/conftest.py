@@ -6,8 +6,10 @@ from hypothesis import HealthCheck, settings
 
 import sr_keras
 from sr_keras.cli import main
+from sr_keras.tiling import sweep
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The expected values and runtimes are a CPU's.
 if hasattr(os, "sched_setaffinity") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
     # A core each: the runtimes' idle threads spin, which makes workers that share cores several times slower.
     cores = sorted(os.sched_getaffinity(0))
@@ -39,6 +41,14 @@ def photos(tmp_path_factory):
     for index in range(10):
         save(folder / f"{index}.png", photo(72 + index, 90, offset=15 * index))
     return folder
+
+
+@pytest.fixture
+def tile_count(monkeypatch):
+    """The most exact tiles that an axis was cut into."""
+    counts, spans = [1], sweep.spans
+    monkeypatch.setattr(sweep, "spans", lambda *arguments: counts.append(len(spans(*arguments))) or spans(*arguments))
+    return lambda: max(counts)
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 import sys
@@ -7,10 +8,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import sr_keras
+from sr_keras import hardware
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 MOBILE = "mamnet-mobile-x2"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data is not beside the checkout")
+HAS_OPENVINO = bool(importlib.util.find_spec("openvino")) and hardware.backend() == "tensorflow"
+FASTEST = "OpenVINO" if HAS_OPENVINO else "Keras"  # The runtime that a functional model must get on a CPU.
+needs_openvino = pytest.mark.skipif(not HAS_OPENVINO, reason="OpenVINO has no build for this platform")
 
 
 def photo(height, width, offset=40):
@@ -33,6 +40,11 @@ def gap(a, b):
 def plain(model, image):
     """The unfolded Keras model's output, clipped but not rounded."""
     return np.asarray(model(image[None].astype("float32")))[0].clip(0, 255)
+
+
+def tiled(image, model, budget="1K", **options):
+    """The unrounded output under a memory budget, by default the smallest."""
+    return sr_keras.upscale(image.astype("float32"), model, max_value=255, max_memory=budget, **options)
 
 
 def randomized(model):

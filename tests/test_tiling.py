@@ -4,26 +4,13 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from helpers import MOBILE, gap, photo, plain, randomized
+from helpers import FASTEST, MOBILE, gap, photo, plain, randomized, tiled
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sr_keras
 from sr_keras.errors import UsageError
 from sr_keras.tiling import memory, store
-from sr_keras.tiling import sweep as tiling
-
-
-@pytest.fixture
-def tiles(monkeypatch):
-    """The most tiles that an axis was cut into."""
-    counts, spans = [1], tiling.spans
-    monkeypatch.setattr(tiling, "spans", lambda *a: counts.append(len(spans(*a))) or spans(*a))
-    return lambda: max(counts)
-
-
-def tiled(image, model, budget="1K", **options):
-    return sr_keras.upscale(image.astype("float32"), model, max_value=255, max_memory=budget, **options)
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(["1K", "1M", "3M", "1G"]))
@@ -36,28 +23,29 @@ def test_mamnet_under_any_budget(height, width, budget):
 @pytest.mark.parametrize(
     "options", [{"margin": 2}, {"variant": "cbam-channel"}, {"variant": "csi-power"}, {"variant": "cbam-spatial"}]
 )
-def test_every_kind_of_statistic_is_shared(options, tiles):
+def test_every_kind_of_statistic_is_shared(options, tile_count):
     model, image = randomized(sr_keras.mamnet(3, blocks=2, filters=16, **options)), photo(50, 81)
     assert gap(tiled(image, model), plain(model, image)) < 0.02
-    assert tiles() > 1
+    assert tile_count() > 1
 
 
-@pytest.mark.parametrize(("scale", "levels", "size"), [(2, 1, (170, 9)), (3, 2, (7, 195)), (4, 1, (85, 83))])
-def test_cwsr(scale, levels, size, tiles):
+@pytest.mark.parametrize(("scale", "levels", "size"), [(4, 1, (71, 65)), (3, 3, (3, 395))])
+def test_cwsr(scale, levels, size, tile_count):
     model, image = randomized(sr_keras.cwsr(scale, levels=levels)), photo(*size)
-    if size[0] < 80 or size[1] < 80:
-        image = photo(*(side if side < 80 else 12 * side + 1 for side in size))
-    assert gap(tiled(image, model), plain(model, image)) < 0.05
-    assert tiles() > 1
+    expected = plain(model, image)
+    assert gap(tiled(image, model), expected) < 0.05
+    assert tile_count() > 1
+    assert gap(sr_keras.upscale(image, model, precision="float32"), expected) < 0.55
+    assert sr_keras.Upscaler(model, precision="float32").runtime().name == FASTEST
 
 
-def test_local_pooling_is_the_same_under_pressure(small_mamnet, tiles):
+def test_local_pooling_is_the_same_under_pressure(small_mamnet, tile_count):
     image = photo(301, 250)
     expected = plain(small_mamnet.rebuilt(pooling="local"), image)
     assert gap(expected, plain(small_mamnet, image)) > 1
     for budget in ("1G", "1K"):
         assert gap(tiled(image, small_mamnet, budget, pooling="local"), expected) < 0.05
-    assert tiles() > 1
+    assert tile_count() > 1
 
 
 def test_half_precision_tiles_stay_close():
