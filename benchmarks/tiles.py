@@ -32,7 +32,8 @@ def mean_psnr(outputs: list[np.ndarray], truths: list[np.ndarray]) -> float:
 
 
 if __name__ == "__main__":
-    truths = [resize.crop_to_multiple(example.read()[1], SCALE) for example in open_set("set14", None).examples]
+    pairs = [example.read() for example in open_set("set14", SCALE).examples]
+    truths = [resize.crop_to_multiple(pair.in_colour().high_res, SCALE) for pair in pairs]
     inputs = [resize.shrink(truth, SCALE) for truth in truths]
     wholes = [sr_keras.upscale(image, MODEL, precision="float32") for image in inputs]
     print("| Tile | PSNR | Largest difference | Values off by over 1 | Pixels computed |\n|---|---|---|---|---|")

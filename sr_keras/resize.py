@@ -1,5 +1,6 @@
 """MATLAB's `imresize`, in NumPy, and the resampling kernels that training shares with it."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -40,6 +41,11 @@ def enlarging_taps(scale: int) -> np.ndarray:
     return cubic(centres[:, None] - np.arange(-2, 3))
 
 
+def gaussian_taps(deviation: float, radius: int) -> np.ndarray:
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    return taps / taps.sum()
+
+
 def peak(dtype: np.dtype) -> int:
     """The value of white. Floats are in 0-255 throughout."""
     return 65535 if dtype == np.uint16 else 255
@@ -71,6 +77,13 @@ def shrink(image: np.ndarray, scale: int, kernel: Kernel = cubic, margin: int = 
 def enlarge(image: np.ndarray, scale: int) -> np.ndarray:
     """`imresize(image, scale)` of an `(h, w, c)` image. A float image is neither rounded nor clipped."""
     return _resample(image, enlarging_taps(scale), 1, 2)
+
+
+def blur(image: np.ndarray, deviation: float) -> np.ndarray:
+    """A Gaussian blur of an integer `(h, w, c)` image, rounded once."""
+    radius = math.ceil(4 * deviation)
+    blurred = _resample(image.astype(np.float32), gaussian_taps(deviation, radius)[None], 1, radius)
+    return to_pixels(blurred, image.dtype)
 
 
 def _resample(image: np.ndarray, taps: np.ndarray, stride: int, padding: int) -> np.ndarray:

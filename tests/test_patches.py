@@ -13,11 +13,12 @@ import sr_keras
 from sr_keras import resize
 from sr_keras.data import jpeg
 from sr_keras.data.crops import Sampler
+from sr_keras.data.pairs import Pair
 from sr_keras.data.pipeline import PatchSource
 from sr_keras.errors import InputError
 
 both = pytest.mark.both_backends
-POOL = [(None, photo(60, 70)), (None, photo(48, 48, offset=120))]
+POOL = [Pair(None, photo(60, 70)), Pair(None, photo(48, 48, offset=120))]
 
 
 def batches(stream, count=1):
@@ -54,7 +55,7 @@ def test_a_batch_depends_on_seed_and_step_alone(scales, degradation):
 
 def test_the_papers_sampling_keeps_colours_and_the_grid():
     coordinates = np.dstack([*np.indices((40, 40)), np.full((40, 40), 99)]).astype(np.uint8)
-    crops = Sampler([(None, coordinates)], 4, 4, 64, uniform=True).batch(0)["crops"][:, 8:-8, 8:-8]
+    crops = Sampler([Pair(None, coordinates)], 4, 4, 64, uniform=True).batch(0)["crops"][:, 8:-8, 8:-8]
     assert (crops[..., 2] == 99).all()
     assert (crops.min(axis=(1, 2))[:, :2] % 4 == 0).all()
     assert len({(crop[1, 0] - crop[0, 0]).tobytes() + (crop[0, 1] - crop[0, 0]).tobytes() for crop in crops}) == 8
@@ -109,7 +110,7 @@ def test_unusable_files_are_named_and_skipped(tmp_path, cli):
     options = ("--scale", 2, "--blocks", 1, "--filters", 8, "--steps", 1, "--patch-size", 8)
     status, output, errors = cli("train", "--data", high.parent, "--out", tmp_path / "run", *options)
     assert status == 0
-    assert "Data: 3 images" in output
+    assert "Data: 3 pairs" in output
     for name, cause in {"small": "too small", "odd": "mismatched", "cut": "truncated", "notes": "not an image"}.items():
         assert any(name in line and cause in line for line in errors.splitlines())
     with pytest.raises(InputError, match="at least 400x400"):

@@ -1,1 +1,4 @@
-"""From sets of images to training patches."""
+"""From sets of images to training patches. This file imports nothing, so the command line can read it at once."""
+
+DEGRADATIONS = ("bicubic", "photo")
+MAX_SCALE = 8

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sr_keras.data import photo
-from sr_keras.data.sets import Pair
+from sr_keras.data.pairs import Pair
 from sr_keras.resize import oriented
 
 MARGINS = {"bicubic": 2, "photo": photo.MARGIN}  # Low-resolution pixels of context that shrinking reads.
@@ -33,12 +33,12 @@ class Sampler:
 
     @cached_property
     def _cumulative(self) -> np.ndarray:
-        weights = np.cumsum([1 if self.uniform else high.size**0.75 for _, high in self.pool])
+        weights = np.cumsum([1 if self.uniform else (3 * pair.pixels) ** 0.75 for pair in self.pool])
         return weights / weights[-1]
 
     @cached_property
     def _paired(self) -> bool:
-        return any(low is not None for low, _ in self.pool)
+        return any(pair.low_res is not None for pair in self.pool)
 
     def batch(self, step: int, share: slice = slice(None)) -> Batch:
         """The input of `degradations.degrade` for `share` of the step's patches."""
@@ -54,7 +54,7 @@ class Sampler:
                 "paired": np.zeros(len(draws), bool),
             }
         for i, (which, down, across, turn, shuffle) in enumerate(draws.tolist()):
-            low, high = self.pool[int(self._cumulative.searchsorted(which))]
+            low, high, *_ = self.pool[int(self._cumulative.searchsorted(which))].in_colour()
             grid = scale if self.uniform or low is not None else 1
             top = int(down * ((high.shape[0] - size * scale) // grid + 1)) * grid
             left = int(across * ((high.shape[1] - size * scale) // grid + 1)) * grid

@@ -1,7 +1,6 @@
 """Endless (low, high) batches for `model.fit`: tf.data on TensorFlow, and a small threaded feeder on JAX."""
 
 import itertools
-import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,12 +9,12 @@ from typing import Any
 import keras
 from keras import ops
 
-from sr_keras.architectures import SCALES
-from sr_keras.data.crops import MARGINS, Batch, Sampler
+from sr_keras.data.crops import Batch, Sampler
 from sr_keras.data.degradations import degrade
-from sr_keras.data.pool import load_pool
-from sr_keras.data.sets import Pair, SetName, as_list
-from sr_keras.errors import UsageError, check_choice, check_positive
+from sr_keras.data.pairs import Pair
+from sr_keras.data.pool import high_res_side, load_pool
+from sr_keras.data.sets import SetName
+from sr_keras.errors import UsageError, check_positive
 from sr_keras.hardware import usable_cores
 from sr_keras.layers.base import Tensor
 from sr_keras.layers.bicubic import enlarge
@@ -42,30 +41,22 @@ def patches(
         degradation: "bicubic" as MATLAB does it, or "photo" for a mix of blur, kernels, noise and JPEG.
         seed, start: Batch n depends on nothing but the data, `seed` and `start + n`.
     """
-    check_choice("scale", scale, SCALES)
-    check_choice("degradation", degradation, MARGINS)
     check_positive(patch_size=patch_size, batch_size=batch_size)
-    pool = load_pool(as_list(data), patch_size * scale, scale if degradation == "bicubic" else None)
-    return PatchSource(pool, [scale], patch_size, batch_size, degradation=degradation, seed=seed).stream(start)
-
-
-def high_res_side(scales: Sequence[int], patch_size: int) -> int:
-    """`patch_size` at the largest scale, rounded up to a size that every scale divides."""
-    common = math.lcm(*scales)
-    return -(-patch_size * max(scales) // common) * common
+    pool = load_pool(data, [scale], patch_size, degradation)
+    return PatchSource(pool.pairs, [scale], patch_size, batch_size, degradation=degradation, seed=seed).stream(start)
 
 
 class PatchSource:
-    """Batches from a pool. With several scales, each batch holds all of them, its inputs enlarged already."""
+    """Batches from a pool's `pairs`. With several scales, each batch holds all of them, its inputs enlarged already."""
 
     def __init__(
-        self, pool: Sequence[Pair], scales: Sequence[int], patch_size: int, batch_size: int, **sampling: Any
+        self, pairs: Sequence[Pair], scales: Sequence[int], patch_size: int, batch_size: int, **sampling: Any
     ) -> None:
         if batch_size < len(scales):
             raise UsageError(f"A batch must hold each of the {len(scales)} scales, got {batch_size} patches.")
         side = high_res_side(scales, patch_size)
         counts = [len(range(i, batch_size, len(scales))) for i in range(len(scales))]
-        self._samplers = [Sampler(pool, s, side // s, n, **sampling) for s, n in zip(scales, counts, strict=True)]
+        self._samplers = [Sampler(pairs, s, side // s, n, **sampling) for s, n in zip(scales, counts, strict=True)]
         self._batch_size = batch_size
 
     def _draw(self, step: int, worker: int = 0, workers: int = 1) -> list[Batch]:

@@ -1,62 +1,186 @@
-"""Checks and decodes a training set once, into a cache on disk, so that its size is not bounded by memory."""
+"""Checks and decodes training sets once, into a cache on disk, so that their size is not bounded by memory."""
 
+import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from sr_keras.data.sets import Example, Pair, SetName, open_set
-from sr_keras.errors import InputError
-from sr_keras.files import scratch_file
+from sr_keras.data import DEGRADATIONS
+from sr_keras.data.pairs import Pair
+from sr_keras.data.scratch import ScratchArrays
+from sr_keras.data.sets import Example, ImageSet, SetName, as_list, check_scale, open_set
+from sr_keras.errors import InputError, UsageError, check_choice
 from sr_keras.hardware import usable_cores
 
 logger = logging.getLogger("sr_keras")
 
+_HELD_OUT_EVERY, _MOST_HELD_OUT, _FEWEST_TO_HOLD_OUT = 50, 16, 10
+
+
+class Member(NamedTuple):
+    pair: Pair
+    digest: bytes
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Decoded images to draw patches from."""
+
+    members: Sequence[Member]
+    degradation: str
+    layouts: Sequence[str] = ()
+    sets_with_validation: Sequence[SetName] = ()
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [member.pair for member in self.members]
+
+    @property
+    def pixels(self) -> int:
+        return sum(pair.pixels for pair in self.pairs)
+
+    @property
+    def digest(self) -> str:
+        """Changes with any pixel, or with the images' order. Moving or re-encoding the files leaves it alone."""
+        return hashlib.sha256(b"".join(member.digest for member in self.members)).hexdigest()[:16]
+
+    @property
+    def description(self) -> str:
+        """Such as "800 pairs, 2264.1 megapixels, 8-bit RGB; input: the set's LR files; layout: HR with LR/X4"."""
+        pairs = self.pairs
+        paired = sum(pair.low_res is not None for pair in pairs)
+        counts = [f"{n} {noun}{'s' * (n > 1)}" for n, noun in ((paired, "pair"), (len(pairs) - paired, "image")) if n]
+        kinds = {f"{16 if pair.is_deep else 8}-bit {'grey' if pair.is_grey else 'RGB'}" for pair in pairs}
+        inputs = {pair.describe_input(f"{self.degradation} degradation") for pair in pairs}
+        parts = [
+            f"{' and '.join(counts)}, {self.pixels / 1e6:.1f} megapixels, {' and '.join(sorted(kinds))}",
+            f"input: {' and '.join(sorted(inputs))}",
+        ]
+        if self.layouts:
+            parts.append(f"layout: {' + '.join(self.layouts)}")
+        return "; ".join(parts)
+
+    def hold_out(self) -> tuple["Pool", "Pool"]:
+        """The images to train on, and one in 50 (at most 16) to validate on."""
+        if len(self) < _FEWEST_TO_HOLD_OUT:
+            logger.warning("There are too few images to hold any out, so validation uses the training images.")
+            return self, self
+        stride = max(_HELD_OUT_EVERY, math.ceil(len(self) / _MOST_HELD_OUT))
+        kept = [member for index, member in enumerate(self.members) if index % stride]
+        return replace(self, members=kept), replace(self, members=self.members[::stride])
+
+
+def high_res_side(scales: Sequence[int], patch_size: int) -> int:
+    """`patch_size` at the largest scale, rounded up to a size that every scale divides."""
+    common = math.lcm(*scales)
+    return -(-patch_size * max(scales) // common) * common
+
+
+def load_pools(
+    data: SetName | Sequence[SetName],
+    val: SetName | None,
+    scales: Sequence[int],
+    patch_size: int,
+    degradation: str = "bicubic",
+) -> tuple[Pool, Pool]:
+    """Training and validation images. The latter are `val`, or the sets' own validation splits, or held out."""
+    pool = load_pool(data, scales, patch_size, degradation)
+    if validation_sets := [val] if val else pool.sets_with_validation:
+        return pool, load_pool(validation_sets, scales, patch_size, degradation, "validation")
+    return pool.hold_out()
+
+
+def load_pool(
+    data: SetName | Sequence[SetName],
+    scales: Sequence[int],
+    patch_size: int,
+    degradation: str = "bicubic",
+    split: str = "train",
+) -> Pool:
+    """The images of `data` that are readable and large enough for a patch, memory-mapped."""
+    check_choice("degradation", degradation, DEGRADATIONS)
+    for scale in scales:
+        check_scale(scale)
+    if not (names := as_list(data)):
+        raise UsageError("`data` must name at least one set.")
+    made_by = None
+    if degradation != "bicubic":
+        made_by = f"--degradation {degradation}"
+    elif len(scales) > 1:
+        made_by = "a second --scale"
+    sets = [(name, open_set(name, scales[0], split, made_by=made_by)) for name in names]
+
+    side = high_res_side(scales, patch_size)
+    members: list[Member] = []
+    causes: list[str] = []
+    for _, found in sets:
+        members += _store(found, side, causes)
+    if not members:
+        raise InputError(f"No image in {', '.join(map(str, names))} is usable and at least {side}x{side}. {causes[0]}.")
+    layouts = [f"{found.layout} in {Path(name).resolve().name}" for name, found in sets if found.layout]
+    return Pool(members, degradation, layouts, [name for name, found in sets if found.has_validation])
+
 
 def usable_pairs(examples: Sequence[Example], side: int) -> Iterator[Pair]:
     """Reads every image of at least `side` pixels each way. The others are named and skipped."""
+    return (member.pair for member in _decode(examples, side, []))
 
-    def read(example: Example) -> Pair | None:
+
+def _store(found: ImageSet, side: int, causes: list[str]) -> list[Member]:
+    for path in found.other_files:
+        logger.warning("Skipped %s: not an image", path)
+    with ScratchArrays() as scratch:
+        places = [
+            (scratch.add(pair.low_res), scratch.add(pair.high_res), pair.levels, pair.same_size, digest)
+            for pair, digest in _decode(found.examples, side, causes)
+        ]
+        members = [
+            Member(Pair(scratch.view(low), scratch.view(high), levels, same_size), digest)
+            for low, high, levels, same_size, digest in places
+        ]
+    if all(member.pair.is_grey for member in members):
+        return members
+    # A grey photo in a colour set is just a photo, and may get colour noise like the others.
+    return [Member(pair.in_colour(), digest) for pair, digest in members]
+
+
+def _decode(examples: Sequence[Example], side: int, causes: list[str]) -> Iterator[Member]:
+    """Adds to `causes` why each skipped image was skipped."""
+
+    def read(example: Example) -> Member | str:
         try:
-            low, high = example.read()
-            if min(high.shape[:2]) >= side:
-                return low, high
-            height, width, _ = high.shape
-            logger.warning("Skipped %s: %dx%d is too small for a patch of %d", example.name, width, height, side)
+            pair = example.read()
         except InputError as error:
-            logger.warning("Skipped %s", error)
-        return None
+            return str(error)
+        height, width, _ = pair.high_res.shape
+        if min(height, width) < side:
+            return f"{example.name}: {width}x{height} is too small for a patch of {side}"
+        return Member(pair, _digest([pair.low_res, pair.high_res]))
 
     workers = min(usable_cores(), 16)
     with ThreadPoolExecutor(workers) as threads:
         for start in range(0, len(examples), 4 * workers):
-            yield from filter(None, threads.map(read, examples[start : start + 4 * workers]))
+            for result in threads.map(read, examples[start : start + 4 * workers]):
+                if isinstance(result, Member):
+                    yield result
+                else:
+                    logger.warning("Skipped %s", result)
+                    causes.append(result)
 
 
-def load_pool(sets: Sequence[SetName], side: int, paired_scale: int | None, split: str = "train") -> list[Pair]:
-    """The usable images of `sets`, memory-mapped."""
-    examples: list[Example] = []
-    for name in sets:
-        found = open_set(name, paired_scale, split)
-        examples += found.examples
-        for path in found.other_files:
-            logger.warning("Skipped %s: not an image", path)
-
-    with scratch_file() as file:
-
-        def store(image: np.ndarray) -> tuple[slice, tuple[int, ...]]:
-            start = file.tell()
-            file.write(np.ascontiguousarray(image).data)
-            return slice(start, file.tell()), image.shape
-
-        places = [(None if low is None else store(low), store(high)) for low, high in usable_pairs(examples, side)]
-        if not places:
-            raise InputError(f"No image in {', '.join(map(str, sets))} is readable and at least {side}x{side}.")
-        file.flush()
-        cache = np.asarray(np.memmap(file, np.uint8, "r"))
-
-    def view(place: tuple[slice, tuple[int, ...]]) -> np.ndarray:
-        return cache[place[0]].reshape(place[1])
-
-    return [(view(low) if low else None, view(high)) for low, high in places]
+def _digest(arrays: Iterable[np.ndarray | None]) -> bytes:
+    digest = hashlib.sha256()
+    for array in arrays:
+        if array is not None:
+            digest.update(str(array.shape).encode())
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.digest()

@@ -3,30 +3,29 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from sr_keras import images
-from sr_keras.data import benchmarks, div2k
+from sr_keras.data import MAX_SCALE, benchmarks, div2k
+from sr_keras.data.layouts import Entry, find_layout
+from sr_keras.data.pairs import Pair, read_alone, read_pair
 from sr_keras.errors import InputError, UsageError
-from sr_keras.resize import crop_to_multiple
 
 NAMES = ("div2k", *benchmarks.FOLDERS)
 SetName = str | os.PathLike[str]
-Pair = tuple[np.ndarray | None, np.ndarray]
 
 
 class Example(NamedTuple):
     name: str
-    read: Callable[[], Pair]  # 8-bit RGB (low or None, high). Raises `InputError`.
+    read: Callable[[], Pair]  # Raises `InputError`.
 
 
 class ImageSet(NamedTuple):
     examples: list[Example]
     other_files: Sequence[Path] = ()
-    paired: bool = False
+    layout: str = ""  # Which of its folders are used, unless that is all of them.
+    has_validation: bool = False  # Whether it has a validation split beside its training split.
 
 
 def as_list(sets: SetName | Sequence[SetName]) -> list[SetName]:
@@ -42,61 +41,38 @@ def identify(name: SetName) -> str:
     raise UsageError(f"{name} is neither a folder nor one of {', '.join(NAMES)}.")
 
 
-def open_set(name: SetName, scale: int | None, split: str = "train") -> ImageSet:
-    """Lists a set without reading it. With `scale`, it is paired with its files for that scale, if any."""
+def check_scale(scale: int) -> None:
+    if not (isinstance(scale, Integral) and 1 <= scale <= MAX_SCALE):
+        raise UsageError(f"`scale` must be a whole number from 1 to {MAX_SCALE}, got {scale!r}.")
+
+
+def open_set(name: SetName, scale: int, split: str = "train", *, made_by: str | None = None) -> ImageSet:
+    """Lists a set without reading it, paired with its own inputs for `scale` if it has any.
+
+    Args:
+        split: "train", "validation" or "test", for a set that is divided. The last two stand in for each other.
+        made_by: The option, such as "--degradation photo", that makes the inputs from the ground truth.
+            A set that has inputs of its own is then refused, since they would be ignored.
+    """
+    check_scale(scale)
     known = identify(name)
-    if known == "div2k":
-        records = div2k.records(split)
-        indices = range(len(records))
-        return ImageSet([Example(f"div2k {split} {i}", partial(_read_record, records, i)) for i in indices])
-    if known in benchmarks.FOLDERS:
-        return ImageSet([Example(path.name, partial(_read_alone, path)) for path in benchmarks.fetch(known)])
+    if known in NAMES:
+        paths = div2k.fetch(split) if known == "div2k" else benchmarks.fetch(known)
+        examples = [Example(path.name, partial(read_alone, path)) for path in paths]
+        return ImageSet(examples, has_validation=known == "div2k")
 
-    folder = Path(name)
-    high_folder = _subfolder(folder, "HR") or folder
-    paths, others = images.find_images(high_folder)
-    if not paths:
-        raise InputError(f"{high_folder} holds no PNG, JPEG, WebP, TIFF or BMP images.")
-    names = [str(path.relative_to(high_folder)) for path in paths]
-    low_folder = scale and high_folder != folder and _low_folder(folder, scale)
-    if not (scale and low_folder):
-        return ImageSet([Example(n, partial(_read_alone, p)) for n, p in zip(names, paths, strict=True)], others)
-
-    lows = {str(path.relative_to(low_folder).with_suffix("")): path for path in images.find_images(low_folder)[0]}
-    examples = []
-    for label, path in zip(names, paths, strict=True):
-        stem = str(Path(label).with_suffix(""))
-        low = next((lows[s] for s in (f"{stem}x{scale}", f"{stem}_x{scale}", stem) if s in lows), None)
-        examples.append(Example(label, partial(_read_pair, low or low_folder, path, scale)))
-    return ImageSet(examples, others, paired=True)
-
-
-def _subfolder(folder: Path | None, name: str) -> Path | None:
-    children = sorted(folder.iterdir()) if folder else []
-    return next((child for child in children if child.name.lower() == name.lower() and child.is_dir()), None)
-
-
-def _low_folder(folder: Path, scale: int) -> Path | None:
-    plain = _subfolder(folder, "LR")
-    return _subfolder(_subfolder(folder, "LR_bicubic"), f"X{scale}") or _subfolder(plain, f"X{scale}") or plain
-
-
-def _read_record(records: Sequence[dict[str, np.ndarray]], index: int) -> Pair:
-    return None, records[index]["hr"]
-
-
-def _read_alone(path: Path) -> Pair:
-    return None, images.as_rgb8(images.read(path).pixels)
-
-
-def _read_pair(low_path: Path, high_path: Path, scale: int) -> Pair:
-    if low_path.is_dir():
-        raise InputError(f"{high_path}: {low_path} has no matching low-resolution file")
-    low, high = _read_alone(low_path)[1], _read_alone(high_path)[1]
-    height, width = high.shape[:2]
-    if low.shape[:2] != (height // scale, width // scale):
-        raise InputError(
-            f"{high_path} ({width}x{height}) and {low_path} ({low.shape[1]}x{low.shape[0]}) "
-            f"are a mismatched pair at x{scale}"
+    layout = find_layout(Path(name), None if made_by else scale, split)
+    if made_by and layout.has_inputs:
+        truth = " ".join(map(str, layout.truth_folders)) or "a folder with only the ground-truth files"
+        raise UsageError(
+            f"{name} has low-resolution files, which {made_by} would ignore. "
+            f"Leave that out to use the pairs, or name {truth} instead."
         )
-    return low, crop_to_multiple(high, scale)
+    examples = [Example(entry.name, partial(_read_entry, entry, scale)) for entry in layout.entries]
+    return ImageSet(examples, layout.other_files, layout.description, layout.has_validation)
+
+
+def _read_entry(entry: Entry, scale: int) -> Pair:
+    if entry.lacks_input:
+        raise InputError(f"{entry.high_path}: it has no matching low-resolution file")
+    return read_pair(entry.low_path, entry.high_path, scale) if entry.low_path else read_alone(entry.high_path)

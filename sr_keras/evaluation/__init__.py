@@ -1,19 +1,13 @@
 """Scores models on sets of images, as the papers do."""
 
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from sr_keras import fidelity, presets, resize
-from sr_keras.data.sets import ImageSet, SetName, as_list, open_set
-from sr_keras.errors import InputError
+from sr_keras import presets
+from sr_keras.data.sets import ImageSet, SetName, as_list
 from sr_keras.evaluation.degrading import Degradation
+from sr_keras.evaluation.scoring import Watcher, open_test_set, score
 from sr_keras.upscaling.upscaler import Upscaler
-
-# Takes the result being filled in, an image's scores, and its low-resolution, enlarged and true pixels.
-Watcher = Callable[[dict[str, Any], dict[str, Any], np.ndarray, np.ndarray, np.ndarray], object]
 
 
 def evaluate(
@@ -46,7 +40,7 @@ def evaluate(
     options |= {"self_ensemble": self_ensemble, "approximate_tiles": approximate_tiles}
     upscalers = _upscalers(models, scale, options)
     sets = {
-        (name, s): open_set(name, s if degradation.is_bicubic else None, "validation")
+        (name, s): open_test_set(name, s, degradation)
         for name in as_list(data)
         for s in sorted({upscaler.scale for upscaler in upscalers})
     }
@@ -71,24 +65,16 @@ def _upscalers(models: list[Any], scale: int | None, options: dict[str, Any]) ->
 
 def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, watch: Watcher | None) -> dict:
     runtime = upscaler.runtime()
-    scale = runtime.scale
-    protocol = (
-        f"Y of 8-bit RGB, {scale} px shaved; input: {degradation.describe(paired=found.paired)}; "
-        f"precision: {runtime.precision}; pooling: {runtime.plan.pooling}" + "; self-ensemble" * upscaler.self_ensemble
+    settings = f"precision: {runtime.precision}; pooling: {runtime.plan.pooling}"
+    if upscaler.self_ensemble:
+        settings += "; self-ensemble"
+    return score(
+        upscaler,
+        found,
+        degradation,
+        model=upscaler.name,
+        data=data,
+        scale=runtime.scale,
+        settings=settings,
+        watch=watch,
     )
-    name = upscaler.name
-    result: dict[str, Any] = {"model": name, "data": data, "scale": scale, "protocol": protocol}
-    images: list[dict[str, Any]] = []
-    for example in found.examples:
-        low_res, truth = example.read()
-        truth = resize.crop_to_multiple(truth, scale)
-        if min(truth.shape[:2]) < fidelity.SSIM_WINDOW + 2 * scale:
-            raise InputError(f"{example.name} is too small to score at x{scale}.")
-        low_res = degradation(low_res, truth, scale)
-        enlarged = upscaler(low_res)
-        ours, theirs = fidelity.luma(enlarged, scale), fidelity.luma(truth, scale)
-        images.append({"name": example.name, "psnr": fidelity.psnr(ours, theirs), "ssim": fidelity.ssim(ours, theirs)})
-        if watch:
-            watch(result, images[-1], low_res, enlarged, truth)
-    means = {key: statistics.fmean(image[key] for image in images) for key in ("psnr", "ssim")}
-    return result | means | {"images": images}

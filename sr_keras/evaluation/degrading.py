@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sr_keras import resize
+from sr_keras.data.pairs import Pair
 from sr_keras.errors import UsageError
+from sr_keras.levels import Levels
 
 KERNELS = {
     "bicubic": resize.cubic,
@@ -15,50 +17,74 @@ KERNELS = {
     "bilinear": resize.triangle,
     "lanczos": resize.lanczos,
 }
+_LIMITS = {"blur": 50, "noise": 255}
 
 
 class Degradation:
-    """Shrinks with a kernel from `KERNELS`, adds "noise:DEVIATION", then saves as "jpeg:QUALITY" in 4:2:0."""
+    """Applies "blur:DEVIATION", shrinks with one of `KERNELS`, adds "noise:DEVIATION", then "jpeg:QUALITY"."""
 
     def __init__(self, words: Sequence[str] = ()) -> None:
-        self._kernel, self._noise, self._quality = "bicubic", 0.0, 0
+        self._kernel, self._quality = "bicubic", 0
+        deviations = dict.fromkeys(_LIMITS, 0.0)
         for word in [words] if isinstance(words, str) else words:
             if word in KERNELS:
                 self._kernel = word
-            elif match := re.fullmatch(r"noise:(\d+(\.\d+)?)", word):
-                self._noise = float(match[1])
+            elif match := re.fullmatch(r"(blur|noise):(\d*\.?\d+)", word):
+                kind, deviation = match[1], float(match[2])
+                if deviation > _LIMITS[kind]:
+                    raise UsageError(f"The deviation of {kind} can be at most {_LIMITS[kind]}, got {word!r}.")
+                deviations[kind] = deviation
             elif match := re.fullmatch(r"jpeg:([1-9]\d?|100)", word):
                 self._quality = int(match[1])
             else:
                 raise UsageError(
-                    f"`degrade` takes {', '.join(KERNELS)}, noise:DEVIATION and jpeg:QUALITY, got {word!r}."
+                    f"`degrade` takes blur:DEVIATION, {', '.join(KERNELS)}, noise:DEVIATION and jpeg:QUALITY, "
+                    f"got {word!r}."
                 )
+        self._blur, self._noise = deviations["blur"], deviations["noise"]
 
     @property
-    def is_bicubic(self) -> bool:
-        """Whether a set's own low-resolution files can stand in for the shrinking."""
-        return self._kernel == "bicubic"
+    def replaces_inputs(self) -> str | None:
+        """The option that works on the ground truth, so that a set's own inputs cannot serve, if there is one."""
+        if self._blur:
+            return f"--degrade blur:{self._blur:g}"
+        return None if self._kernel == "bicubic" else f"--degrade {self._kernel}"
 
-    def describe(self, *, paired: bool) -> str:
-        shrunk = (
-            "the set's LR files" if paired else "MATLAB bicubic" if self.is_bicubic else f"{self._kernel} shrinking"
+    def describe(self, pair: Pair) -> str:
+        parts = [f"blur of {self._blur:g}"] if self._blur else []
+        parts.append(
+            pair.describe_input("MATLAB bicubic" if self._kernel == "bicubic" else f"{self._kernel} shrinking")
         )
-        parts = [
-            shrunk,
-            self._noise and f"noise of {self._noise:g}",
-            self._quality and f"JPEG quality {self._quality}",
-        ]
-        return ", ".join(filter(None, parts))  # type: ignore[arg-type]
-
-    def __call__(self, low_res: np.ndarray | None, truth: np.ndarray, scale: int) -> np.ndarray:
-        if low_res is None:
-            low_res = resize.shrink(truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2)
         if self._noise:
-            low_res = resize.to_pixels(low_res + np.random.default_rng(0).normal(0, self._noise, low_res.shape))
+            parts.append(f"noise of {self._noise:g}")
         if self._quality:
-            from PIL import Image
+            parts.append(f"JPEG quality {self._quality}")
+        return ", ".join(parts)
 
-            file = io.BytesIO()
-            Image.fromarray(low_res).save(file, "JPEG", quality=self._quality, subsampling="4:2:0")
-            low_res = np.array(Image.open(file))
-        return low_res
+    def __call__(self, pair: Pair, scale: int) -> np.ndarray:
+        """The input, with the pair's depth and channels."""
+        if self._quality and pair.is_deep:
+            raise UsageError(
+                f"JPEG holds only 8 bits, so --degrade jpeg:{self._quality} cannot apply to 16-bit images."
+            )
+        low_res = self._shrink(pair.high_res, scale) if pair.low_res is None else pair.low_res
+        if self._noise:
+            deviation = self._noise * Levels.of(low_res).step
+            noise = np.random.default_rng(0).normal(0, deviation, low_res.shape)
+            low_res = resize.to_pixels(low_res + noise, low_res.dtype)
+        return _through_jpeg(low_res, self._quality) if self._quality else low_res
+
+    def _shrink(self, truth: np.ndarray, scale: int) -> np.ndarray:
+        truth = resize.crop_to_multiple(truth, scale)
+        if self._blur:
+            truth = resize.blur(truth, self._blur)
+        return resize.shrink(truth, scale, KERNELS[self._kernel], 3 if self._kernel == "lanczos" else 2)
+
+
+def _through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
+    from PIL import Image
+
+    file = io.BytesIO()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    image.save(file, "JPEG", quality=quality, subsampling="4:2:0")
+    return np.array(Image.open(file)).reshape(pixels.shape)

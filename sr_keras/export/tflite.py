@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from sr_keras import resize
+from sr_keras.data.pairs import as_rgb
 from sr_keras.data.pool import usable_pairs
 from sr_keras.data.sets import SetName, open_set
 from sr_keras.errors import InputError
@@ -33,10 +34,11 @@ def calibration_images(data: SetName, scale: int) -> list[np.ndarray]:
     """Low-resolution centre crops of images from all over the set."""
     examples = open_set(data, scale).examples
     crops = []
-    for low, high in usable_pairs(examples[:: -(-len(examples) // CALIBRATION_IMAGES)], 4 * scale):
+    for low, high, levels, _ in usable_pairs(examples[:: -(-len(examples) // CALIBRATION_IMAGES)], 4 * scale):
         low = resize.shrink(high, scale) if low is None else low
         top, left = (max(side - CALIBRATION_SIDE, 0) // 2 for side in low.shape[:2])
-        crops.append(low[top : top + CALIBRATION_SIDE, left : left + CALIBRATION_SIDE].copy())
+        crop = low[top : top + CALIBRATION_SIDE, left : left + CALIBRATION_SIDE]
+        crops.append(resize.to_pixels(levels.to_network(as_rgb(crop))))
     if not crops:
         raise InputError(f"{data} has no readable image to calibrate on.")
     return crops

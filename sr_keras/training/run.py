@@ -11,7 +11,8 @@ import keras
 import numpy as np
 
 from sr_keras.data.pipeline import PatchSource
-from sr_keras.data.sets import Pair, identify
+from sr_keras.data.pool import Pool, load_pools
+from sr_keras.data.sets import identify
 from sr_keras.errors import RunError, UsageError
 from sr_keras.files import atomic, printable
 from sr_keras.hardware import fastest_dtype, policy
@@ -22,7 +23,7 @@ from sr_keras.training.folder import RunFolder
 from sr_keras.training.logs import Logs
 from sr_keras.training.monitor import Monitor
 from sr_keras.training.settings import Settings
-from sr_keras.training.validation import Validation, load_pools
+from sr_keras.training.validation import Validation
 
 # Their defaults depend on the machine, so a resumed run keeps the values it started with.
 _MACHINE_DEFAULTS = ("steps", "batch_size", "patch_size", "learning_rate", "precision")
@@ -50,14 +51,16 @@ def train(settings: Settings, out: Path, *, checkpoint_seconds: float = 30) -> P
         return folder.result
     devices.check_batch(settings.batch_size or 0)
 
-    pool, held_out = load_pools(settings)
-    record = asdict(settings) | {"images": len(pool), "pixels": sum(high.size // 3 for _, high in pool)}
+    pool, held_out = load_pools(
+        settings.data, settings.val, settings.scales, settings.patch_size or 0, settings.degradation
+    )
+    record = asdict(settings) | {"images": len(pool), "pixels": pool.pixels}
     if stored:
         folder.check_same(stored, record)
     if devices.worker == 0:
         print(f"Devices: {', '.join(devices.names)} on {keras.backend.backend()}")
         print(f"Precision: {policy(str(settings.precision))}")
-        print(f"Data: {len(pool)} images, {record['pixels'] / 1e6:.1f} megapixels", flush=True)
+        print(f"Data: {printable(pool.description)}", flush=True)
     validation = Validation(network, held_out, settings)
     with folder.claim(record) if devices.worker == 0 else nullcontext():
         _fit(network, settings, pool, validation, folder, devices, checkpoint_seconds)
@@ -71,7 +74,7 @@ def train(settings: Settings, out: Path, *, checkpoint_seconds: float = 30) -> P
 def _fit(
     network: Network,
     settings: Settings,
-    pool: list[Pair],
+    pool: Pool,
     validation: Validation,
     folder: RunFolder,
     devices: Devices,
@@ -116,7 +119,7 @@ def _fit(
         if monitor.finished:
             return
         source = PatchSource(
-            pool,
+            pool.pairs,
             settings.scales,
             settings.patch_size or 0,
             settings.batch_size or 0,
