@@ -1,26 +1,21 @@
-"""Sorts a folder's images into ground truth and inputs, by their names alone."""
+"""Picks a folder's files for a split and a scale, and pairs them, by their names alone."""
 
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sr_keras import images
-from sr_keras.data.naming import HIGH, LOW, Marks, folder_marks, marks_of, without_scale
+from sr_keras.data.naming import HIGH, LOW, File, folder_marks, marks_of, where, without_scale
+from sr_keras.data.roles import by_role
 from sr_keras.errors import InputError
 
 logger = logging.getLogger("sr_keras")
 
 # For each use, the splits that can serve it, best first.
 _SPLITS = {"train": ["train"], "validation": ["validation", "test"], "test": ["test", "validation"]}
-
-
-class File(NamedTuple):
-    path: Path
-    marks: Marks
 
 
 class Entry(NamedTuple):
@@ -45,7 +40,7 @@ def find_layout(folder: Path, scale: int | None, split: str) -> Layout:
     if not paths:
         raise InputError(f"{folder} holds no images.")
     files = [File(path, marks_of(path.relative_to(root))) for path in paths]
-    highs, lows = _by_role(files, root)
+    highs, lows = by_role(files, root)
     splits = {file.marks.split for file in highs}
     highs, lows = _in_split(highs, lows, split, root)
     if scale and lows:
@@ -62,9 +57,9 @@ def find_layout(folder: Path, scale: int | None, split: str) -> Layout:
         entries += [Entry(name, path, low.path) for low in partners.get(path, [])] or [alone]
 
     inputs = [low for found in partners.values() for low in found]
-    description = _folders(highs, root) if len(highs) < len(files) else ""
+    description = where(highs, root) if len(highs) < len(files) else ""
     if inputs:
-        description += f" with {_folders(inputs, root)}"
+        description += f" with {where(inputs, root)}"
     others = [path for path in others if path.is_relative_to(base)]
     return Layout(entries, others, description, truth_folders, bool(lows), {"train", "validation"} <= splits)
 
@@ -93,53 +88,6 @@ def _list(folder: Path) -> tuple[Path, list[Path], list[Path]]:
     return inputs.parent, truths + [whole / path.relative_to(folder) for path in paths], []
 
 
-def _by_role(files: Sequence[File], root: Path) -> tuple[list[File], list[File]]:
-    """The ground truth and the inputs. Where some files are marked as ground truth, unmarked ones are left out."""
-
-    def marked(role: str, *, vague: bool) -> list[File]:
-        return [file for file in files if (file.marks.role, file.marks.vague) == (role, vague)]
-
-    highs = marked(HIGH, vague=False) or marked(HIGH, vague=True)
-    lows = marked(LOW, vague=False) or marked(LOW, vague=True)
-    in_clear_folders = [file for file in lows if file.marks.role_folder and not file.marks.vague]
-    if highs and lows:
-        stems = {without_scale(file.marks.stem)[0] for file in highs}
-        both_clear = not (highs[0].marks.vague or lows[0].marks.vague)
-        if any(without_scale(file.marks.stem)[0] in stems for file in lows) or (both_clear and in_clear_folders):
-            return highs, lows
-    if in_clear_folders:
-        raise InputError(
-            f"{root} has low-resolution files in {_folders(in_clear_folders, root)}, but no ground truth for them "
-            "in a folder named HR or GT. Rename the folders, or name the one that holds the ground truth."
-        )
-    # "HR" and "DIV2K_train_HR" mean ground truth even with no inputs beside them. "Porsche GT" does not.
-    certain = [file for file in marked(HIGH, vague=False) if _is_certain_truth(file.marks)]
-    if certain:
-        return [file for file in highs if file.marks.role_folder], []
-    return _side_by_side([File(path, replace(marks, role_folder=None)) for path, marks in files])
-
-
-def _is_certain_truth(marks: Marks) -> bool:
-    if marks.role_folder is None:
-        return False
-    own = folder_marks(Path(marks.role_folder.name))
-    return own.split is not None or not marks.place
-
-
-def _side_by_side(files: list[File]) -> tuple[list[File], list[File]]:
-    """Finds inputs such as a_LR.png or ax4.png beside a.png, if that is how most of the folder is named."""
-    stems = {(path.parent, path.stem.lower()) for path, _ in files}
-
-    def is_input(file: File) -> bool:
-        bare = without_scale(file.marks.stem)[0]
-        return file.marks.role != HIGH and bare != file.path.stem.lower() and (file.path.parent, bare) in stems
-
-    lows = list(filter(is_input, files))
-    if 3 * len(lows) < len(files):
-        return files, []
-    return [file for file in files if not is_input(file)], lows
-
-
 def _in_split(highs: list[File], lows: list[File], split: str, root: Path) -> tuple[list[File], list[File]]:
     """A folder is taken whole unless it has at least two of the splits."""
     present = {file.marks.split for file in highs}
@@ -151,7 +99,7 @@ def _in_split(highs: list[File], lows: list[File], split: str, root: Path) -> tu
     else:
         wanted = {next(name for name in _SPLITS[split] if name in present)}
     if not wanted & present:
-        raise InputError(f"{root} has only validation and test images, in {_folders(highs, root)}. Name one of those.")
+        raise InputError(f"{root} has only validation and test images, in {where(highs, root)}. Name one of those.")
     return [file for file in highs if file.marks.split in wanted], [file for file in lows if file.marks.split in wanted]
 
 
@@ -163,16 +111,15 @@ def _at_scale(highs: list[File], lows: list[File], scale: int, root: Path) -> tu
         return file.marks.scale or (None if file.marks.stem in stems else without_scale(file.marks.stem)[1])
 
     fitting = [file for file in lows if scale_of(file) in (scale, None)]
-    if not fitting and not all(file.marks.bicubic for file in lows):  # Bicubic inputs can be made at any scale.
+    if not fitting and not any(file.marks.bicubic for file in lows):  # Bicubic inputs can be made at any scale.
         scales = " or ".join(sorted({str(scale_of(file)) for file in lows}))
         raise InputError(
-            f"{root} has no inputs for x{scale} in {_folders(lows, root)}. "
+            f"{root} has no inputs for x{scale} in {where(lows, root)}. "
             f"Pass --scale {scales}, or name a folder with the ground truth alone."
         )
-    # Some sets repeat the ground truth for each scale, in folders whose names only their inputs explain.
-    places = {(file.marks.place, file.marks.scale) for file in fitting}
-    other_places = {file.marks.place for file in lows} - {place for place, _ in places}
-    own = [file for file in highs if file.marks.scale in (scale, None) and file.marks.place not in other_places]
+    # Some sets repeat the ground truth for each scale. RealSR keeps it among that scale's inputs, in "2" or "4".
+    among_other_scales = {file.path.parent for file in lows} - {file.path.parent for file in fitting}
+    own = [file for file in highs if file.marks.scale in (scale, None) and file.path.parent not in among_other_scales]
     return own or highs, fitting
 
 
@@ -211,17 +158,6 @@ def _of_one_kind(lows: list[File], root: Path) -> list[File]:
     lows = [file for file in lows if file.marks.bicubic] or lows
     if len({file.path.parent for file in lows}) > 1:
         raise InputError(
-            f"{root} is ambiguous: it has inputs in {_folders(lows, root)}. Name the one folder of inputs to use."
+            f"{root} is ambiguous: it has inputs in {where(lows, root)}. Name the one folder of inputs to use."
         )
     return lows
-
-
-def _folders(files: Iterable[File], root: Path) -> str:
-    """A few words for where `files` are, or for how they are named if they lie among their partners."""
-    names = set()
-    for path, marks in files:
-        pattern = f"*{path.stem[len(marks.stem) :]}" if path.stem.lower().startswith(marks.stem) else "*"
-        folder = path.parent.relative_to(root)
-        names.add((folder if marks.role_folder or (folder.name and pattern == "*") else folder / pattern).as_posix())
-    listed = sorted(names)
-    return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
