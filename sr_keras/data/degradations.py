@@ -1,48 +1,90 @@
-"""Shrinks and degrades a batch of crops. One `keras.ops` function serves tf.data and JAX."""
+"""Turns crops of ground truth into inputs: shrinking, noise and JPEG.
+
+This is NumPy, so both backends get the same bits. One crop at a time stays in the processor's cache, and costs
+only what its own damage needs, which makes it faster than a framework's operations on the whole batch.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from keras import ops
 
+from sr_keras import resize
 from sr_keras.data import jpeg
-from sr_keras.layers.base import Tensor
-from sr_keras.resize import shrinking_taps
+
+NOISE_SLACK = 256
 
 
-def degrade(batch: dict[str, Tensor], scale: int, size: int) -> tuple[Tensor, Tensor]:
-    """`crops.Sampler.batch` to float32 `(low_res, high_res)` in 0-255, with `size` low-resolution pixels."""
-    crops = ops.cast(batch["crops"], "float32")
-    side = crops.shape[1]
-    margin = (side - size * scale) // 2
-    high_res = crops[:, margin:-margin, margin:-margin]
-
-    # Resampling is a banded matrix for each axis, with MATLAB's rounding after each.
-    taps = batch["taps"] if "taps" in batch else np.tile(shrinking_taps(scale).astype("float32"), (1, 2, 1))
-    index = np.arange(side) - scale * np.arange(size)[:, None]
-    index[(index < 0) | (index >= taps.shape[-1])] = taps.shape[-1]
-    matrices = ops.take(ops.pad(taps, [(0, 0), (0, 0), (0, 1)]), index, axis=2)
-    rows = jpeg.rounded(ops.matmul(matrices[:, 0], ops.reshape(crops, (-1, side, side * 3))))
-    columns = ops.reshape(ops.swapaxes(ops.reshape(rows, (-1, size, side, 3)), 1, 2), (-1, side, size * 3))
-    low_res = ops.reshape(jpeg.rounded(ops.matmul(matrices[:, 1], columns)), (-1, size, size, 3))
-    low_res = ops.swapaxes(low_res, 1, 2)
-
-    if "noise" in batch:
-        low_res = jpeg.rounded(low_res + batch["noise"])
-        low_res = ops.where(batch["quality"][:, None, None, None] > 0, _compress(low_res, batch), low_res)
-    if "low" in batch:
-        low_res = ops.where(batch["paired"][:, None, None, None], ops.cast(batch["low"], "float32"), low_res)
-    return low_res, high_res
+class Noise(NamedTuple):
+    deviation: float
+    grey: bool
+    top: int  # Where its window lies in the noise field, from 0 to `NOISE_SLACK`.
+    left: int
 
 
-def _compress(images: Tensor, batch: dict[str, Tensor]) -> Tensor:
-    """JPEG with its block grid shifted, or a model would find the blocks by counting from the patch's edge."""
-    size = images.shape[1]
-    canvas = (size + 30) // 16 * 16
-    offsets = batch["offsets"][:, :, None]
-    place = ops.one_hot(ops.clip(ops.arange(canvas) - offsets, 0, size - 1), size, dtype="float32")
-    take = ops.one_hot(ops.arange(size) + offsets, canvas, dtype="float32")
+class Graphic(NamedTuple):
+    colours: np.ndarray  # (2, 3)
+    flat: bool
 
-    def move(matrices: Tensor, planes: Tensor) -> Tensor:
-        return ops.matmul(ops.matmul(matrices[:, :1], planes), ops.swapaxes(matrices[:, 1:], 2, 3))
 
-    planes = jpeg.compress(move(place, ops.transpose(images, (0, 3, 1, 2))), batch["quality"], batch["subsampled"])
-    return ops.transpose(move(take, planes), (0, 2, 3, 1))
+class Damage(NamedTuple):
+    """What happens to one patch."""
+
+    taps: tuple[np.ndarray, np.ndarray]  # As `resize.shrinking_taps`, down and across.
+    noise: Noise | None = None
+    jpegs: tuple[jpeg.Jpeg, ...] = ()
+    graphic: Graphic | None = None
+
+    def halo(self, scale: int) -> int:
+        """How many ground-truth pixels the shrinking reads beyond each side of the patch."""
+        return (len(self.taps[0]) - scale) // 2
+
+
+def as_graphic(crop: np.ndarray, graphic: Graphic) -> np.ndarray:
+    """A uint8 crop's shapes in two flat colours, or one: photos alone never show a model text or line art."""
+    channels = crop.shape[2]
+    green = crop[..., channels // 2]
+    first, second = graphic.colours[:, :channels]
+    blend = np.zeros(256) if graphic.flat else np.clip((np.arange(256) - green.mean()) / 24 + 0.5, 0, 1)
+    return resize.to_pixels(first + blend[:, None] * (second - first)).take(green, axis=0)
+
+
+def shrink(crop: np.ndarray, damage: Damage, scale: int, *, deep: bool) -> np.ndarray:
+    """A square float32 crop with its halo, shrunk and with its noise. Unless `deep`, it is rounded as MATLAB does."""
+    settle = _clipped if deep else jpeg.rounded
+    side, _, channels = crop.shape
+    down, across = damage.taps
+    rows = settle(_filter_rows(crop.reshape(side, -1), down, scale))
+    size = len(rows)
+    columns = settle(_filter_rows(np.ascontiguousarray(rows.T).reshape(side, -1), across, scale))
+    low_res = columns.reshape(size, channels, size).transpose(2, 0, 1)
+    if noise := damage.noise:
+        window = _noise_field(size)[noise.top : noise.top + size, noise.left : noise.left + size]
+        low_res = settle(low_res + window[..., : 1 if noise.grey else channels] * np.float32(noise.deviation))
+    return low_res
+
+
+def compress(low_res: np.ndarray, jpegs: Sequence[Sequence[jpeg.Jpeg]]) -> None:
+    """Puts each patch of a batch through its own JPEG files in turn, in place."""
+    for turn in range(max(map(len, jpegs), default=0)):
+        chosen = [i for i, own in enumerate(jpegs) if turn < len(own)]
+        low_res[chosen] = jpeg.compress([low_res[i] for i in chosen], [jpegs[i][turn] for i in chosen])
+
+
+def _filter_rows(rows: np.ndarray, taps: np.ndarray, stride: int) -> np.ndarray:
+    """Weighted sums of overlapping runs of `rows`, which must be contiguous."""
+    count = (len(rows) - len(taps)) // stride + 1
+    # The same view as `sliding_window_view`, whose checks would cost half as much as the sums.
+    shape, strides = (count, len(taps), rows.shape[1]), (stride * rows.strides[0], *rows.strides)
+    return taps @ np.ndarray(shape, rows.dtype, rows, strides=strides)
+
+
+def _clipped(values: np.ndarray) -> np.ndarray:
+    return values.clip(0, 255, out=values)
+
+
+@lru_cache(maxsize=8)
+def _noise_field(size: int) -> np.ndarray:
+    """Windows of one field are far cheaper than fresh noise."""
+    return np.random.default_rng(0).standard_normal((size + NOISE_SLACK, size + NOISE_SLACK, 3), np.float32)

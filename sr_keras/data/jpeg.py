@@ -1,9 +1,12 @@
-"""Baseline JPEG's losses in `keras.ops`, with a quality and a chroma subsampling for each image of a batch."""
+"""Baseline JPEG's losses, with settings of its own for each image of a batch."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from keras import ops
 
-from sr_keras.layers.base import Tensor
+BLOCK = 16  # The side of the area that one block of subsampled chroma covers.
 
 # The example tables of the JPEG standard (ITU-T T.81, Annex K), which libjpeg scales by quality.
 _LUMA_TABLE = [
@@ -19,43 +22,93 @@ _LUMA_TABLE = [
 _CHROMA_TABLE = np.pad(
     [[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66, 99, 99]], (0, 4), constant_values=99
 )
-_TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
-_DCT = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
+_TABLES = np.array([_LUMA_TABLE, _CHROMA_TABLE])
+_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
+_TO_YCBCR, _TO_RGB = _YCBCR.astype(np.float32), np.linalg.inv(_YCBCR).astype(np.float32)
+_COSINES = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8)
+_DCT = (_COSINES * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)).astype(np.float32)
 
 
-def rounded(values: Tensor) -> Tensor:
-    """To whole levels in 0-255, halves up."""
-    return ops.clip(ops.floor(values + 0.5), 0, 255)
+class Jpeg(NamedTuple):
+    """The grid of blocks is shifted, or a model would find the blocks by counting from the patch's edge."""
+
+    quality: int
+    subsampled: bool
+    top: int = 0  # From 0 to `BLOCK`.
+    left: int = 0
 
 
-def both_axes(matrix: Tensor, planes: Tensor) -> Tensor:
-    """`matrix @ planes @ matrix.T` for a NumPy `matrix`."""
-    matrix = matrix.astype("float32")
-    return ops.einsum("ih,bchj->bcij", matrix, ops.matmul(planes, matrix.T))
+def rounded(values: np.ndarray) -> np.ndarray:
+    """To whole levels in 0-255, halves up, in place."""
+    values += 0.5
+    return np.floor(values, out=values).clip(0, 255, out=values)
 
 
-def compress(planes: Tensor, quality: Tensor, subsampled: Tensor) -> Tensor:
-    """Square RGB planes `(b, 3, n, n)`, n a multiple of 16, as they come back from a JPEG file."""
-    size = planes.shape[-1]
-    percent = ops.where(quality < 50, ops.floor(5000 / ops.maximum(quality, 1)), 200 - 2 * quality)
+def compress(images: Sequence[np.ndarray], settings: Sequence[Jpeg]) -> np.ndarray:
+    """Square float32 RGB images of one size, as they come back from JPEG files."""
+    count, size = len(images), len(images[0])
+    canvas = (size + 2 * (BLOCK - 1)) // BLOCK * BLOCK  # Whole blocks, for any shift.
+    planes = np.empty((count, 3, canvas, canvas), np.float32)
+    for image, plane, jpeg in zip(images, planes, settings, strict=True):
+        _place(image, plane, jpeg.top, jpeg.left)
 
-    def quantize(centred: Tensor, table: np.typing.ArrayLike) -> Tensor:
-        blocks = centred.shape[-1] // 8
-        tiled = np.tile(np.asarray(table, "float32"), (blocks, blocks))
-        steps = ops.clip(ops.floor((percent[:, None, None, None] * tiled + 50.5) / 100), 1, 255)
-        transform = np.kron(np.eye(blocks), _DCT)
-        coefficients = ops.round(both_axes(transform, ops.round(centred)) / steps) * steps
-        return rounded(both_axes(transform.T, coefficients) + 128) - 128
+    planes -= 128
+    planes = _mix(_TO_YCBCR, planes)
+    steps = np.array([_steps(jpeg.quality) for jpeg in settings])
+    coarse = np.array([jpeg.subsampled for jpeg in settings])
+    halve, double = _chroma_resampling(canvas)
+    planes[:, :1] = _quantize(planes[:, :1], steps[:, 0])
+    planes[~coarse, 1:] = _quantize(planes[~coarse, 1:], steps[~coarse, 1])
+    planes[coarse, 1:] = double @ _quantize(halve @ (planes[coarse, 1:] @ halve.T), steps[coarse, 1]) @ double.T
+    planes = _mix(_TO_RGB, planes)
 
-    def mix(matrix: np.ndarray, channels: Tensor) -> Tensor:
-        return ops.einsum("dc,bchw->bdhw", matrix.astype("float32"), channels)
+    result = np.empty((count, 3, size, size), np.float32)
+    for out, plane, jpeg in zip(result, planes, settings, strict=True):
+        np.add(plane[:, jpeg.top : jpeg.top + size, jpeg.left : jpeg.left + size], 128, out=out)
+    return rounded(result).transpose(0, 2, 3, 1)
 
-    ycbcr = mix(_TO_YCBCR, planes - 128)
-    halve = np.kron(np.eye(size // 2), [0.5, 0.5])
-    # libjpeg enlarges chroma linearly.
-    centres = np.clip((np.arange(size) - 0.5) / 2, 0, size // 2 - 1)
-    double = np.maximum(1 - np.abs(centres[:, None] - np.arange(size // 2)), 0)
-    coarse = both_axes(double, quantize(both_axes(halve, ycbcr[:, 1:]), _CHROMA_TABLE))
-    chroma = ops.where(subsampled[:, None, None, None], coarse, quantize(ycbcr[:, 1:], _CHROMA_TABLE))
-    ycbcr = ops.concatenate([quantize(ycbcr[:, :1], _LUMA_TABLE), chroma], axis=1)
-    return rounded(mix(np.linalg.inv(_TO_YCBCR), ycbcr) + 128)
+
+def _place(image: np.ndarray, planes: np.ndarray, top: int, left: int) -> None:
+    """Copies `image` into larger `planes`, and fills them up by repeating its edges."""
+    bottom, right = top + len(image), left + len(image)
+    rows = planes[:, top:bottom]
+    rows[..., left:right] = image.transpose(2, 0, 1)
+    rows[..., :left] = rows[..., left, None]
+    rows[..., right:] = rows[..., right - 1, None]
+    planes[:, :top] = rows[:, :1]
+    planes[:, bottom:] = rows[:, -1:]
+
+
+def _mix(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    return (matrix @ planes.reshape(len(planes), 3, -1)).reshape(planes.shape)
+
+
+def _quantize(planes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Planes `(b, c, n, n)` centred on 0, after rounding each block's cosines to multiples of `steps` `(b, 8, 8)`."""
+    count, channels, side, _ = planes.shape
+    bands = (count, channels * side // 8, 8, side)  # Rows of blocks.
+    runs = (count, channels, side * side // 8, 8)  # Rows within blocks.
+    steps = np.tile(steps[:, None], side // 8)
+
+    coefficients = _DCT @ (np.rint(planes).reshape(runs) @ _DCT.T).reshape(bands)
+    coefficients /= steps
+    np.rint(coefficients, out=coefficients)
+    coefficients *= steps
+    decoded = _DCT.T @ (coefficients.reshape(runs) @ _DCT).reshape(bands)
+    return rounded(decoded + 128).reshape(planes.shape) - 128
+
+
+@cache
+def _steps(quality: int) -> np.ndarray:
+    """The luma and chroma tables at `quality`."""
+    percent = 5000 // quality if quality < 50 else 200 - 2 * quality
+    return np.clip((percent * _TABLES + 50) // 100, 1, 255).astype(np.float32)
+
+
+@cache
+def _chroma_resampling(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices that halve an axis by averaging, and double it linearly, as libjpeg does."""
+    halve = np.kron(np.eye(side // 2), [0.5, 0.5])
+    centres = np.clip((np.arange(side) - 0.5) / 2, 0, side // 2 - 1)
+    double = np.maximum(1 - np.abs(centres[:, None] - np.arange(side // 2)), 0)
+    return halve.astype(np.float32), double.astype(np.float32)

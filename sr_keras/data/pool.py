@@ -14,7 +14,8 @@ import numpy as np
 from sr_keras.data import DEGRADATIONS
 from sr_keras.data.pairs import Pair
 from sr_keras.data.scratch import ScratchArrays
-from sr_keras.data.sets import Example, ImageSet, SetName, as_list, check_scale, open_set
+from sr_keras.data.sets import Example, SetName, as_list, open_set
+from sr_keras.data.sizes import check_sizes, high_res_side
 from sr_keras.errors import InputError, UsageError, check_choice
 from sr_keras.hardware import usable_cores
 
@@ -79,12 +80,6 @@ class Pool:
         return replace(self, members=kept), replace(self, members=self.members[::stride])
 
 
-def high_res_side(scales: Sequence[int], patch_size: int) -> int:
-    """`patch_size` at the largest scale, rounded up to a size that every scale divides."""
-    common = math.lcm(*scales)
-    return -(-patch_size * max(scales) // common) * common
-
-
 def load_pools(
     data: SetName | Sequence[SetName],
     val: SetName | None,
@@ -108,8 +103,7 @@ def load_pool(
 ) -> Pool:
     """The images of `data` that are readable and large enough for a patch, memory-mapped."""
     check_choice("degradation", degradation, DEGRADATIONS)
-    for scale in scales:
-        check_scale(scale)
+    check_sizes(scales, patch_size)
     if not (names := as_list(data)):
         raise UsageError("`data` must name at least one set.")
     made_by = None
@@ -121,27 +115,36 @@ def load_pool(
 
     side = high_res_side(scales, patch_size)
     members: list[Member] = []
-    causes: list[str] = []
+    skipped: list[str] = []
     for _, found in sets:
-        members += _store(found, side, causes)
+        members += _store(_decode(found.examples, side, skipped))
+        skipped += [f"{path}: not an image" for path in found.other_files]
     if not members:
-        raise InputError(f"No image in {', '.join(map(str, names))} is usable and at least {side}x{side}. {causes[0]}.")
+        listed = ", ".join(map(str, names))
+        raise InputError(f"No image in {listed} is usable and at least {side}x{side}. The first is {skipped[0]}.")
+    _name_skipped(skipped)
     layouts = [f"{found.layout} in {Path(name).resolve().name}" for name, found in sets if found.layout]
     return Pool(members, degradation, layouts, [name for name, found in sets if found.has_validation])
 
 
 def usable_pairs(examples: Sequence[Example], side: int) -> Iterator[Pair]:
     """Reads every image of at least `side` pixels each way. The others are named and skipped."""
-    return (member.pair for member in _decode(examples, side, []))
+    skipped: list[str] = []
+    yield from (member.pair for member in _decode(examples, side, skipped))
+    _name_skipped(skipped)
 
 
-def _store(found: ImageSet, side: int, causes: list[str]) -> list[Member]:
-    for path in found.other_files:
-        logger.warning("Skipped %s: not an image", path)
+def _name_skipped(skipped: Iterable[str]) -> None:
+    for file_and_cause in skipped:
+        logger.warning("Skipped %s", file_and_cause)
+
+
+def _store(decoded: Iterable[Member]) -> list[Member]:
+    """Moves one set's pixels to the disk."""
     with ScratchArrays() as scratch:
         places = [
             (scratch.add(pair.low_res), scratch.add(pair.high_res), pair.levels, pair.same_size, digest)
-            for pair, digest in _decode(found.examples, side, causes)
+            for pair, digest in decoded
         ]
         members = [
             Member(Pair(scratch.view(low), scratch.view(high), levels, same_size), digest)
@@ -153,8 +156,8 @@ def _store(found: ImageSet, side: int, causes: list[str]) -> list[Member]:
     return [Member(pair.in_colour(), digest) for pair, digest in members]
 
 
-def _decode(examples: Sequence[Example], side: int, causes: list[str]) -> Iterator[Member]:
-    """Adds to `causes` why each skipped image was skipped."""
+def _decode(examples: Sequence[Example], side: int, skipped: list[str]) -> Iterator[Member]:
+    """The usable images, in order. Adds the others, each with its cause, to `skipped`."""
 
     def read(example: Example) -> Member | str:
         try:
@@ -173,8 +176,7 @@ def _decode(examples: Sequence[Example], side: int, causes: list[str]) -> Iterat
                 if isinstance(result, Member):
                     yield result
                 else:
-                    logger.warning("Skipped %s", result)
-                    causes.append(result)
+                    skipped.append(result)
 
 
 def _digest(arrays: Iterable[np.ndarray | None]) -> bytes:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
 from sr_keras.data import MAX_SCALE, benchmarks, div2k
 from sr_keras.data.layouts import Entry, find_layout
 from sr_keras.data.pairs import Pair, read_alone, read_pair
-from sr_keras.errors import InputError, UsageError
+from sr_keras.data.sizes import check_whole
+from sr_keras.errors import InputError, UsageError, check_choice
 
 NAMES = ("div2k", *benchmarks.FOLDERS)
 SetName = str | os.PathLike[str]
@@ -41,11 +41,6 @@ def identify(name: SetName) -> str:
     raise UsageError(f"{name} is neither a folder nor one of {', '.join(NAMES)}.")
 
 
-def check_scale(scale: int) -> None:
-    if not (isinstance(scale, Integral) and 1 <= scale <= MAX_SCALE):
-        raise UsageError(f"`scale` must be a whole number from 1 to {MAX_SCALE}, got {scale!r}.")
-
-
 def open_set(name: SetName, scale: int, split: str = "train", *, made_by: str | None = None) -> ImageSet:
     """Lists a set without reading it, paired with its own inputs for `scale` if it has any.
 
@@ -54,7 +49,8 @@ def open_set(name: SetName, scale: int, split: str = "train", *, made_by: str | 
         made_by: The option, such as "--degradation photo", that makes the inputs from the ground truth.
             A set that has inputs of its own is then refused, since they would be ignored.
     """
-    check_scale(scale)
+    check_whole("scale", scale, 1, MAX_SCALE)
+    check_choice("split", split, ("train", "validation", "test"))
     known = identify(name)
     if known in NAMES:
         paths = div2k.fetch(split) if known == "div2k" else benchmarks.fetch(known)
