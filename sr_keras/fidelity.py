@@ -1,4 +1,4 @@
-"""PSNR and SSIM on the luma of 8-bit RGB, as super-resolution papers report them."""
+"""PSNR and SSIM on the luma of RGB in 0-255, as super-resolution papers report them."""
 
 import numpy as np
 

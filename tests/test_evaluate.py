@@ -11,7 +11,10 @@ from helpers import MOBILE, photo, save
 import sr_keras
 from sr_keras import fidelity, images, resize
 from sr_keras.data import benchmarks
+from sr_keras.data.pairs import Pair
 from sr_keras.errors import InputError, UsageError
+from sr_keras.evaluation.degrading import Degradation
+from sr_keras.evaluation.scoring import open_test_set, score
 
 
 def test_several_models_in_one_table_with_json_and_a_sheet(cli, photos, tmp_path):
@@ -43,8 +46,9 @@ def test_a_sets_own_low_resolution_files_are_used_and_checked(tmp_path):
 
 def test_degrading_lowers_the_score_and_is_named(photos):
     (clean,) = sr_keras.evaluate("bicubic", photos, scale=2)
-    for words, named in ((["jpeg:50"], "JPEG quality 50"), (["noise:10"], "noise of 10"), (["bilinear"], "bilinear")):
-        (result,) = sr_keras.evaluate("bicubic", photos, scale=2, degrade=words)
+    cases = {"jpeg:50": "JPEG quality 50", "noise:10": "noise of 10", "bilinear": "bilinear", "blur:1.5": "blur of 1.5"}
+    for word, named in cases.items():
+        (result,) = sr_keras.evaluate("bicubic", photos, scale=2, degrade=[word])
         assert result["psnr"] < clean["psnr"] - 0.3
         assert named in result["protocol"]
     with pytest.raises(UsageError, match="jpeg:QUALITY"):
@@ -79,3 +83,27 @@ def test_a_set_is_downloaded_once_and_checked(tmp_path, monkeypatch, cli):
     status, _, errors = cli("evaluate", "--model", "bicubic", "--data", "set5")
     assert status == 1
     assert f"into {cached.parent}" in errors
+
+
+def test_blur_has_its_deviation_in_output_pixels():
+    line = np.zeros((8, 240, 1), np.uint16)
+    line[:, 120:124] = 60000
+    profile = Degradation(["blur:6", "area"])(Pair(None, line), 4)[0, :, 0]
+    positions = 4 * (np.arange(60) - 30)
+    # The line's width and the area kernel each add the variance of four pixels, 1.25.
+    assert np.average(positions**2, weights=profile) == pytest.approx(36 + 2.5, abs=0.1)
+    with pytest.raises(UsageError, match="blur:9999"):
+        Degradation(["blur:9999"])
+
+
+@pytest.mark.parametrize("scale", range(1, 9))
+def test_any_whole_scale_is_scored(photos, scale):
+    def repeat(pixels):
+        return pixels.repeat(scale, 0).repeat(scale, 1)
+
+    area = Degradation(["area"])
+    result = score(repeat, open_test_set(photos, scale, area), area, model="", data="", scale=scale, settings="")
+    truth = fidelity.luma(resize.crop_to_multiple(photo(72, 90, offset=0), scale))
+    means = truth.reshape(72 // scale, scale, 90 // scale, scale).mean(axis=(1, 3))
+    inner = np.s_[scale:-scale, scale:-scale]
+    assert result["images"][0]["psnr"] == pytest.approx(fidelity.psnr(repeat(means)[inner], truth[inner]), abs=0.05)

@@ -1,5 +1,8 @@
 """MATLAB's resizing, PSNR and SSIM."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import reference
@@ -20,6 +23,41 @@ def test_resizing_agrees_with_pillow_away_from_the_edges(scale):
     )
     assert gap(resize.shrink(image, scale)[2:-2, 2:-2, 0], np.array(small)[2:-2, 2:-2]) < 1e-3
     assert gap(resize.enlarge(image, scale)[8:-8, 8:-8, 0], np.array(large)[8:-8, 8:-8]) < 1e-3
+
+
+def exact_imresize(image, factor):
+    """MATLAB's definition, one output pixel at a time in exact fractions. It shares nothing with `resize`."""
+
+    def keys(x):
+        x = abs(x)
+        return (3 * x**3 - 5 * x**2 + 2) / 2 if x <= 1 else (-(x**3) + 5 * x**2 - 8 * x + 4) / 2 if x < 2 else 0
+
+    white, squeeze = np.iinfo(image.dtype).max, min(factor, 1)
+    rows = image.astype(object)
+    for _ in range(2):
+        there_and_back = [*rows, *rows[::-1]]
+        resized = []
+        for index in range(int(len(rows) * factor)):
+            centre = (index + Fraction(1, 2)) / factor - Fraction(1, 2)
+            sources = range(math.floor(centre - 2 / squeeze), math.ceil(centre + 2 / squeeze) + 1)
+            weights = {source: keys((centre - source) * squeeze) for source in sources}
+            total = sum(weight * there_and_back[source % len(there_and_back)] for source, weight in weights.items())
+            resized.append(np.clip((total / sum(weights.values()) + Fraction(1, 2)) // 1, 0, white))
+        rows = np.array(resized).T
+    return rows
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("scale", [1, 2, 3, 4, 8])
+def test_resizing_is_matlabs_with_its_edges_rounding_and_clipping(scale, dtype):
+    rng, white = np.random.default_rng(scale), np.iinfo(dtype).max
+    noise = rng.integers(white + 1, size=(3 * scale, 7 * scale))
+    blocks = white * rng.integers(2, size=(3, 7)).repeat(scale, 0).repeat(scale, 1)  # These overshoot.
+    ties = np.indices(noise.shape).sum(axis=0) % 2  # These average to a half.
+    for image in (each.astype(dtype) for each in (noise, blocks, ties)):
+        assert gap(resize.shrink(image[..., None], scale)[..., 0], exact_imresize(image, Fraction(1, scale))) == 0
+        small = image[::scale, ::scale]
+        assert gap(resize.enlarge(small[..., None], scale)[..., 0], exact_imresize(small, Fraction(scale))) == 0
 
 
 def test_edges_are_mirrored_and_halves_round_up():

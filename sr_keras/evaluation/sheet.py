@@ -44,7 +44,7 @@ class Sheet:
 
 
 def _cell(label: str, crop: np.ndarray) -> Cell:
-    return label, crop.repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
+    return label, resize.to_pixels(crop).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
 
 
 def _hardest_window(error: np.ndarray) -> tuple[slice, slice]:
