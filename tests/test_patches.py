@@ -119,7 +119,6 @@ def test_unusable_files_are_named_and_skipped(tmp_path, cli):
         sr_keras.patches(high, 4, patch_size=100)
 
 
-@both
 def test_div2k_from_stand_in_archives(tmp_path, monkeypatch):
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.download import downloader

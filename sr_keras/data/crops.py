@@ -102,7 +102,8 @@ def _levelled(pixels: np.ndarray, pair: Pair) -> np.ndarray:
 
 def _cut(image: np.ndarray, top: int, left: int, side: int, crop: Crop) -> np.ndarray:
     """A copy of a square of `image`, turned and with its channels in order."""
-    window = oriented(_window(image, top, left, side), crop.turn)
+    # A plain copy first brings the rows into the cache in order, which speeds up the scattered reads below.
+    window = oriented(np.ascontiguousarray(_window(image, top, left, side)), crop.turn)
     pixels = np.empty(window.shape, window.dtype)
     for channel, source in enumerate(crop.channel_order):  # Several times faster than copying by pixel.
         pixels[..., channel] = window[..., source]
