@@ -1,5 +1,7 @@
 """Which files of a folder are ground truth, and which are their inputs."""
 
+import sys
+
 import pytest
 from helpers import photo, save
 
@@ -111,6 +113,16 @@ def test_an_unclear_layout_is_refused_by_name(tmp_path, files, message):
     touch(tmp_path, files)
     with pytest.raises(InputError, match=message):
         found(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_linked_folders_are_followed(tmp_path):
+    touch(tmp_path, "one/a two/a")
+    (root := tmp_path / "set").mkdir()
+    (root / "HR").symlink_to(tmp_path / "one")
+    (root / "LR").symlink_to(tmp_path / "two")
+    (root / "HR" / "train").symlink_to(root)
+    assert found(root) == "HR/a=LR/a"
 
 
 def save_pair(root, name="a.png", offset=0):

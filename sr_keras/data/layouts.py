@@ -66,10 +66,9 @@ def find_layout(folder: Path, scale: int | None, split: str) -> Layout:
 
 def _list(folder: Path) -> tuple[Path, list[Path], list[Path]]:
     """The set's root, images and other files. A folder of inputs stands for itself and the ground truth beside it."""
-    paths, others = images.find_images(folder)
+    paths, others = _find_images(folder)
     whole = Path(os.path.abspath(folder))  # noqa: PTH100 - a link's own name is the one that counts.
-    is_scale_alone = folder_marks(Path(whole.name)).vague
-    inputs = whole.parent if is_scale_alone else whole
+    inputs = whole.parent if folder_marks(Path(whole.name)).vague else whole  # For LR/X4, that is LR.
     marks = folder_marks(Path(inputs.name))
     if marks.role != LOW or marks.vague or any(marks_of(path.relative_to(folder)).role == HIGH for path in paths):
         return folder, paths, others
@@ -84,8 +83,22 @@ def _list(folder: Path) -> tuple[Path, list[Path], list[Path]]:
             "%s is named as low-resolution, but has no ground truth beside it, so it serves as that.", folder
         )
         return folder, paths, others
-    truths = [path for sibling in siblings for path in images.find_images(sibling)[0]]
+    truths = [path for sibling in siblings for path in _find_images(sibling)[0]]
     return inputs.parent, truths + [whole / path.relative_to(folder) for path in paths], []
+
+
+def _find_images(folder: Path, above: frozenset[Path] = frozenset()) -> tuple[list[Path], list[Path]]:
+    """As `images.find_images`, but also through linked folders with names such as HR or train."""
+    paths, others = images.find_images(folder)
+    above |= {folder.resolve()}
+    for parent, children, _ in os.walk(folder):
+        children[:] = [name for name in children if not name.startswith(".")]
+        for child in (Path(parent, name) for name in children):
+            marks = folder_marks(Path(child.name))
+            if (marks.role or marks.split) and child.is_symlink() and child.resolve() not in above:
+                linked_paths, linked_others = _find_images(child, above)
+                paths, others = paths + linked_paths, others + linked_others
+    return sorted(set(paths)), sorted(set(others))
 
 
 def _in_split(highs: list[File], lows: list[File], split: str, root: Path) -> tuple[list[File], list[File]]:
