@@ -123,6 +123,7 @@ def test_div2k_from_stand_in_archives(tmp_path, monkeypatch):
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.download import downloader
 
+    monkeypatch.setenv("SR_KERAS_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     (manual := tmp_path / "downloads" / "manual").mkdir(parents=True)
@@ -145,6 +146,7 @@ def test_div2k_from_stand_in_archives(tmp_path, monkeypatch):
     def offline(*arguments, **options):
         raise ConnectionError
 
+    monkeypatch.setenv("SR_KERAS_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "empty"))
     monkeypatch.setattr(downloader._Downloader, "download", offline)
     with pytest.raises(InputError, match=r"Put DIV2K_train_HR\.zip .*empty"):
