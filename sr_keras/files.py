@@ -1,11 +1,14 @@
 """Where cached files live, and writes that appear whole or not at all."""
 
 import errno
+import functools
 import os
 import shutil
+import stat
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +17,8 @@ import platformdirs
 from sr_keras.errors import UsageError
 
 PARTIAL = ".partial-"
+_LOCK, _DRAFT, _REPLACED = "lock", "draft", "replaced"  # All that a partial folder ever holds.
+_ABANDONED_AFTER = 3600  # Seconds without a change, for a partial folder that has no lock to ask.
 
 
 def cache_folder(name: str) -> Path:
@@ -53,16 +58,94 @@ def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
 
     `durable` flushes a file to the disk first, so that it also survives a power cut.
     """
+    import filelock
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
-        draft = Path(folder) / f"draft{path.suffix}"
+    _remove_stale_partials_once(path.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent, ignore_cleanup_errors=True) as folder,
+        filelock.FileLock(Path(folder) / _LOCK),
+    ):
+        draft = Path(folder) / f"{_DRAFT}{path.suffix}"
         yield draft
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         if draft.is_dir() and path.is_dir():
-            path.rename(Path(folder) / "replaced")
+            path.rename(Path(folder) / _REPLACED)
         draft.replace(path)
+
+
+def remove_stale_partials(folder: Path) -> None:
+    """Removes what killed processes left of their `atomic` writes in `folder`. A write in progress is left alone."""
+    with suppress(OSError):
+        for partial in list(folder.glob(f"{PARTIAL}*")):
+            with suppress(OSError):
+                if _is_stale(partial):
+                    shutil.rmtree(partial)
+
+
+# Listing a large folder before every write into it would be slow.
+_remove_stale_partials_once = functools.lru_cache(remove_stale_partials)
+
+
+def _is_stale(partial: Path) -> bool:
+    import filelock
+
+    names = {path.name.partition(".")[0] for path in partial.iterdir()}
+    if not names <= {_LOCK, _DRAFT, _REPLACED}:
+        return False
+    if _LOCK in names:
+        old = time.time() - (partial / _LOCK).stat().st_mtime > _ABANDONED_AFTER
+        # A new lock with no draft beside it may be one that its writer is just about to take.
+        if names == {_LOCK} and not old:
+            return False
+        try:
+            with filelock.FileLock(partial / _LOCK, timeout=0):
+                return True
+        except filelock.Timeout:
+            return False
+    last_change = max(path.lstat().st_mtime for path in (partial, *partial.rglob("*")))
+    return time.time() - last_change > _ABANDONED_AFTER
+
+
+def restrict_access(path: Path, *, like: Path) -> None:
+    """Takes from the group and from others any access to `path` that they do not have to the file `like`."""
+    status, original = path.stat(), real_path(like)
+
+    def shared_bits(other: Path) -> tuple[int, int]:
+        """What `path`'s group, and everyone else, may do with `other`."""
+        theirs = other.stat()
+        group, others = theirs.st_mode >> 3 & 7, theirs.st_mode & 7
+        return (group, others) if theirs.st_gid == status.st_gid else (group & others, group & others)
+
+    group, others = shared_bits(original)
+    # A private folder also protects a file. One that holds both files protects both alike.
+    for folder in set(original.parents) - set(real_path(path).parents):
+        group_enters, others_enter = (bits & 1 for bits in shared_bits(folder))
+        group, others = group * group_enters, others * others_enter
+    with suppress(PermissionError):  # Memory cards and some network drives have no permissions to set.
+        path.chmod(status.st_mode & (stat.S_IRWXU | group << 3 | others))
+
+
+def insert(file: BinaryIO, offset: int, content: bytes) -> None:
+    """Puts `content` into `file` at `offset`, moving what follows a block at a time."""
+    if not content:
+        return
+    end = file.seek(0, os.SEEK_END)
+    while end > offset:
+        start = file.seek(max(end - 2**22, offset))
+        block = file.read(end - start)
+        file.seek(start + len(content))
+        file.write(block)
+        end = start
+    file.seek(offset)
+    file.write(content)
+
+
+def real_path(path: Path) -> Path:
+    """`path` with its links followed. Unlike `Path.resolve`, this does not raise for a link that loops."""
+    return Path(os.path.realpath(path))
 
 
 def check_new(path: Path, *, overwrite: bool) -> None:
