@@ -1,16 +1,19 @@
 """Decodes an image file into upright grey or RGB pixels, or says why it cannot."""
 
+import io
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyvips
 
 from sr_keras.errors import InputError
-from sr_keras.images import cmyk, segments
+from sr_keras.images import cmyk, ifd, jpeg, jpeg_damage, png, tiff, vips
 from sr_keras.images.finding import RAW_SUFFIXES
+from sr_keras.images.picture import Metadata, Picture
 
 MAX_PIXELS = 500_000_000  # Pixel-shift cameras reach 400 million.
 
@@ -23,42 +26,38 @@ _SIGNATURES = {
     rb"....ftypavi[fs]": "AVIF",
     rb"....ftyp(he[iv]|m[is]f1)": "HEIC",
     rb"GIF8": "GIF",
+    rb"\xff\x0a|....JXL ": "JPEG XL",
+    rb"\xff\x4f\xff\x51|....jP  ": "JPEG 2000",
 }
-_VIPS_LOADERS = {"PNG": "pngload", "JPEG": "jpegload", "WebP": "webpload", "TIFF": "tiffload"}
-_METADATA = re.compile(r"icc-profile-data|(exif|xmp|iptc)-.*|png-comment-.*|image-description|resolution-unit")
-
-pyvips.cache_set_max(0)  # No operation is ever repeated, and the cache would hold on to every image.
-
-
-@dataclass
-class Picture:
-    """uint8 or uint16 pixels `(h, w, c)`: grey or RGB, with alpha last if c is 2 or 4."""
-
-    pixels: np.ndarray
-    pixels_per_mm: tuple[float, float] = (72 / 25.4, 72 / 25.4)
-    metadata: dict[str, tuple[int, Any]] = field(default_factory=dict)  # libvips's name: its type and value.
-    segments: dict[str, bytes] = field(default_factory=dict)  # By format; see `images.segments`.
-
-    def enlarged_to(self, pixels: np.ndarray) -> "Picture":
-        """The same picture at the same physical size, with more pixels."""
-        scale = len(pixels) / len(self.pixels)
-        across, down = self.pixels_per_mm
-        return replace(self, pixels=pixels, pixels_per_mm=(across * scale, down * scale))
+_READABLE = ("PNG", "JPEG", "WebP", "TIFF", "BMP")
+# How the decoders say that a file is sound, but uses something that they lack.
+_UNSUPPORTED = re.compile(r"unsupported(?! marker)|not (supported|implemented|configured)", re.IGNORECASE)
 
 
 def read(path: Path) -> Picture:
     """Reads PNG, JPEG, WebP, TIFF or BMP, whatever the file's name says. Raises `InputError` with the cause."""
-    try:
-        if path.suffix.lower() in RAW_SUFFIXES:
-            raise InputError("camera raw files are not supported; develop it to TIFF first")
-        if path.exists() and not path.is_file():
-            raise InputError("not a regular file")
-        with path.open("rb", buffering=0) as file:
-            return _decode(file)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    with _opened(path) as (file, kind):
+        if kind == "BMP":
+            from sr_keras.images import bmp
+
+            header = bmp.open_header(file)
+            check_size(*header.size)
+            return bmp.decode(header, file)
+        with vips.in_use():
+            return _read_jpeg(file) if kind == "JPEG" else _read_with_vips(file, kind)
+
+
+def decoded_size(path: Path) -> int:
+    """The bytes that `read`'s pixels will take at most, from the header alone."""
+    with _opened(path) as (file, kind):
+        if kind == "BMP":
+            from sr_keras.images import bmp
+
+            header = bmp.open_header(file)
+            return header.width * header.height * 4
+        with vips.in_use():
+            image = _load(file, kind)
+            return image.width * image.height * image.bands * (1 if image.format == "uchar" else 2)
 
 
 def check_size(width: int, height: int) -> None:
@@ -66,40 +65,110 @@ def check_size(width: int, height: int) -> None:
         raise InputError(f"{width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def _decode(file: BinaryIO) -> Picture:
-    head = file.read(16)
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """The file and its format. A failure to read it becomes an `InputError` that starts with its name."""
+    try:
+        if path.suffix.lower() in RAW_SUFFIXES:
+            raise InputError("camera raw files are not supported; develop it to TIFF first")
+        if path.exists() and not path.is_file():
+            raise InputError("not a regular file")
+        with path.open("rb", buffering=0) as file:
+            kind = _identify(file.read(16))
+            try:
+                yield file, kind
+            except InputError:
+                raise
+            except pyvips.Error as error:
+                raise _explained(kind, error.detail.strip() or error.message) from None
+            except ValueError as error:
+                raise _explained(kind, str(error)) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _identify(head: bytes) -> str:
     kind = next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
     if kind is None:
         raise InputError("not a PNG, JPEG, WebP, TIFF or BMP image" if head else "the file is empty")
-    if kind == "BMP":
-        return _decode_bmp(file)
-    if kind not in _VIPS_LOADERS:
+    if kind not in _READABLE:
         raise InputError(f"{kind} is not supported; convert it to PNG or JPEG first")
-    extra = {kind: segments.collect(file, kind)} if kind in ("PNG", "JPEG") else {}
+    return kind
+
+
+def _explained(kind: str, detail: str) -> Exception:
+    first_line = detail.partition("\n")[0].strip()
+    if re.search("out of memory --|Insufficient memory", detail):  # In libvips's words, and in libjpeg's.
+        return MemoryError(first_line)
+    if _UNSUPPORTED.search(first_line):
+        return InputError(f"this kind of {kind} is not supported ({first_line}); convert it to PNG first")
+    return InputError(f"the {kind} data is truncated or damaged ({first_line})")
+
+
+def _load(file: BinaryIO, kind: str) -> pyvips.Image:
+    """The image, of which only the header is read so far."""
     file.seek(0)
-    try:
-        source = pyvips.Source.new_from_descriptor(file.fileno())
-        image = getattr(pyvips.Image, f"{_VIPS_LOADERS[kind]}_source")(source, fail_on="error", access="sequential")
-        return replace(_from_vips(image), segments=extra)
-    except pyvips.Error as error:
-        detail = (error.detail.strip() or error.message).splitlines()[0].strip()
-        raise InputError(f"the {kind} data is truncated or damaged ({detail})") from None
+    source = pyvips.Source.new_from_descriptor(file.fileno())
+    # libvips's own limits refuse sound files: a PNG with much text, or a TIFF that is one large strip.
+    options = {"unlimited": True} if kind in ("PNG", "TIFF") else {}
+    load = getattr(pyvips.Image, f"{kind.lower()}load_source")
+    return load(source, fail_on="error", access="sequential", **options)
 
 
-def _from_vips(image: pyvips.Image) -> Picture:
-    check_size(image.width, image.height)
+def _read_jpeg(file: BinaryIO) -> Picture:
+    file.seek(0)
+    content = jpeg_damage.without_quirks(file.read())
+    check_size(*jpeg_damage.frame_size(content))
+    checked = jpeg_damage.check(content)
+    source = pyvips.Source.new_from_memory(content)
+    image = pyvips.Image.jpegload_source(source, fail_on="error" if checked else "warning", access="sequential")
+    return _decode(image, jpeg.read_metadata(content))
+
+
+def _read_with_vips(file: BinaryIO, kind: str) -> Picture:
+    if kind != "WebP":
+        metadata = png.read_metadata(file) if kind == "PNG" else tiff.read_metadata(file)
+        return _decode(_load(file, kind), metadata)
+    image = _load(file, kind)
     if image.get_n_pages() > 1:
         raise InputError(f"it has {image.get_n_pages()} frames or pages; save them as separate images")
+    return _decode(image, Metadata(xmp=vips.field(image, "xmp-data")))
+
+
+def _decode(image: pyvips.Image, metadata: Metadata) -> Picture:
+    """Decodes straight into the array that is returned, and completes `metadata` with what libvips read."""
+    check_size(image.width, image.height)
     if image.format not in ("uchar", "ushort") and image.interpretation not in ("lab", "labs"):
         kind = "floating-point" if image.format in ("float", "double") else "signed or 32-bit"
         raise InputError(f"it has {kind} samples; save it with 8 or 16 bits per channel")
-    image = _to_grey_or_rgb(image.copy_memory()).autorot()
-    if image.bands > 4:
-        raise InputError(f"it has {image.bands} channels, and only grey, RGB and CMYK with one alpha are supported")
-    names = [name for name in image.get_fields() if _METADATA.fullmatch(name)]
-    metadata = {name: (image.get_typeof(name), image.get(name)) for name in names}
-    pixels = image.numpy().reshape(image.height, image.width, image.bands)
-    return Picture(pixels, (image.xres, image.yres), metadata)
+    orientation = image.get("orientation") if image.get_typeof("orientation") else 1
+    resolution = (image.yres, image.xres) if orientation > 4 else (image.xres, image.yres)
+    if image.get_typeof("resolution-unit"):
+        metadata.resolution_unit = image.get("resolution-unit")
+    _keep_exif(metadata.exif or vips.field(image, "exif-data"), metadata)
+    if orientation != 1 and metadata.geotiff:
+        metadata.geotiff = {}
+        metadata.left_out.append("GeoTIFF tags (the image was turned upright)")
+
+    image = _to_grey_or_rgb(image)
+    metadata.icc_profile = vips.field(image, "icc-profile-data")
+    samples = _upright(image.numpy().reshape(image.height, image.width, image.bands), orientation)
+    pixels, extra_channels = tiff.split_channels(samples, metadata.extra_samples)
+    if pixels.shape[2] > 4:
+        raise InputError(f"its {pixels.shape[2]} channels are not supported; save it as grey, RGB or CMYK")
+    return Picture(pixels, resolution, metadata, extra_channels)
+
+
+def _keep_exif(block: bytes, metadata: Metadata) -> None:
+    metadata.exif = block.removeprefix(b"Exif\0\0")
+    try:
+        if block:
+            next(ifd.Reader(io.BytesIO(metadata.exif)).directories())
+    except ValueError:
+        metadata.exif = b""
+        metadata.left_out.append("damaged EXIF")
 
 
 def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
@@ -110,18 +179,12 @@ def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
     return image
 
 
-def _decode_bmp(file: BinaryIO) -> Picture:
-    from PIL import BmpImagePlugin
-
-    from sr_keras.images.pillow import from_pillow
-
-    file.seek(0)
-    try:
-        image = BmpImagePlugin.BmpImageFile(file)
-        check_size(*image.size)
-        dpi = [value or 72 for value in image.info.get("dpi", (72, 72))]
-        return Picture(from_pillow(image), (dpi[0] / 25.4, dpi[1] / 25.4))
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"the BMP data is truncated or damaged ({error})") from None
+def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
+    """Applies an EXIF orientation, from 1 to 8."""
+    if orientation > 4:
+        samples = samples.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        samples = samples[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        samples = samples[::-1]
+    return np.ascontiguousarray(samples)

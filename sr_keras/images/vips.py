@@ -1,0 +1,43 @@
+"""Shares libvips with the program that imported us, and hands it arrays without copying them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyvips
+
+from sr_keras import forking
+
+_cache_lock = threading.Lock()
+
+
+@contextmanager
+def in_use() -> Iterator[None]:
+    """Surrounds every use of libvips.
+
+    Its cache of operations would keep our decoders and their buffers alive, and cannot be told to pass them
+    over. So the cache is emptied afterwards. Its limits belong to the host program, and stay as they were.
+    """
+    forking.guard("libvips")
+    try:
+        yield
+    finally:
+        with _cache_lock:
+            limit = pyvips.cache_get_max()
+            pyvips.cache_set_max(0)
+            pyvips.cache_set_max(limit)
+            # Warnings stay in this buffer, where they would pass for the cause of the next file's error.
+            pyvips.vips_lib.vips_error_clear()
+
+
+def wrap(pixels: np.ndarray) -> pyvips.Image:
+    """An image that reads from `pixels`, which are contiguous uint8 or uint16 of shape `(h, w, c)`."""
+    height, width, channels = pixels.shape
+    data = pixels.reshape(-1).view(np.uint8).data
+    return pyvips.Image.new_from_memory(data, width, height, channels, "ushort" if pixels.itemsize == 2 else "uchar")
+
+
+def field(image: pyvips.Image, name: str) -> bytes:
+    """A block of the image's metadata, which is empty if the image has none."""
+    return image.get(name) if image.get_typeof(name) else b""
