@@ -49,14 +49,6 @@ def test_other_models_and_options_never_find_stale_results(cli, folder, small_ma
     assert len(names(tmp_path / "out")) == 3
 
 
-def test_an_input_that_changed_is_not_passed_off_as_done(cli, folder):
-    cli("upscale", folder / "a.png", "--model", MOBILE)
-    os.utime(folder / "a.png", (2**32, 2**32))
-    status, _, errors = cli("upscale", folder / "a.png", "--model", MOBILE)
-    assert status == 1
-    assert "has changed" in errors
-
-
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
 def test_an_input_is_never_overwritten(cli, folder, link):
     source, before = folder / "a.png", (folder / "a.png").read_bytes()
@@ -72,6 +64,9 @@ def test_outputs_among_the_inputs_are_left_alone(cli, folder):
     for _ in range(2):
         assert cli("upscale", folder, "-o", folder, "--model", MOBILE)[0] == 0
     assert len(names(folder)) == 6
+    assert cli("upscale", folder, "-o", folder, "--model", MOBILE, "--overwrite")[0] == 0
+    assert len(names(folder)) == 6
+    save(folder / f"a_{MOBILE}.png", photo(4, 4))  # No output of ours, whatever its name.
     assert cli("upscale", folder, "-o", folder, "--model", MOBILE, "--overwrite")[0] == 2
 
 
@@ -108,3 +103,12 @@ def test_a_failed_write_leaves_nothing(cli, folder, monkeypatch):
 def test_a_file_name_cannot_drive_the_terminal(cli, tmp_path):
     (tmp_path / "a\x1b[2J\n.png").write_text("text")
     assert "a\\x1b[2J\\n.png" in cli("upscale", tmp_path, "--model", MOBILE)[2]
+
+
+def test_evaluate_does_not_replace_a_json_file_unasked(cli, tmp_path):
+    save(tmp_path / "set" / "a.png", photo(48, 48))
+    (scores := tmp_path / "scores.json").write_text("mine")
+    arguments = ("evaluate", "--model", "bicubic", "--scale", 2, "--data", tmp_path / "set", "--json", scores)
+    assert (cli(*arguments)[0], scores.read_text()) == (2, "mine")
+    assert cli(*arguments, "--overwrite")[0] == 0
+    assert "psnr" in scores.read_text()

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results, with each image's scores")
     parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth")
-    parser.add_argument("--overwrite", action="store_true", help="replace a sheet that exists")
+    parser.add_argument("--overwrite", action="store_true", help="replace a --json or --sheet file that exists")
     add_inference_arguments(parser, "float32")
 
 
@@ -33,6 +33,8 @@ def run(options: argparse.Namespace) -> None:
 
     if options.json and options.json.exists() and options.json.suffix.lower() != ".json":
         raise UsageError(f"{options.json} exists and is not a .json file.")
+    if options.json:
+        check_new(options.json, overwrite=options.overwrite)
     if options.sheet:
         format_of(options.sheet)
         check_new(options.sheet, overwrite=options.overwrite)
