@@ -161,6 +161,12 @@ def test_extra_channels_are_enlarged_as_grey_and_keep_their_kind(tmp_path, dtype
     assert ifd.numbers(tiff_tags(output), 262) == [2 if colours == 3 else 1]
 
 
+def test_extra_channels_that_wait_on_disk_are_the_same(tmp_path):
+    source = write_tiff(tmp_path / "a.tif", np.dstack([PHOTO, PHOTO]), 2, [0] * 3)
+    tight = sr_keras.upscale(source, "bicubic", scale=2, max_memory="128K")
+    assert tight.read_bytes() == enlarged(source).read_bytes()
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @pytest.mark.parametrize("colours", [1, 3])
 def test_premultiplied_colour_is_not_darkened(tmp_path, dtype, colours):

@@ -43,10 +43,11 @@ def test_a_mapped_image_is_written_and_a_file_read_without_copies(tmp_path):
     code = """
 import pathlib, sys, numpy as np
 from sr_keras import images
+from sr_keras.tiling.allowance import Allowance
 def peak():
     return int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 folder = pathlib.Path(sys.argv[1])
-pixels = np.asarray(np.memmap(folder / "raw", np.uint8, "w+", shape=(32000, 1000, 4)))
+pixels = Allowance(0).empty((32000, 1000, 4), np.uint8)
 start = peak()
 images.write(folder / "a.tif", images.Picture(pixels))
 images.write(folder / "a.jpg", images.Picture(pixels[..., :3]))

@@ -79,7 +79,7 @@ def test_outputs_among_the_inputs_are_left_alone(cli, folder):
         (["a.png", "-o", "x.gif"], "must end in"),
         (["a.png", "sub/a.png", "-o", "out"], "would both become"),
         (["a.png", "--max-memory", "much"], "such as 4G"),
-        (["a.png", "--scale", "5"], "invalid choice"),
+        (["a.png", "--scale", "5"], "not x5"),
     ],
 )
 def test_a_wrong_call_gets_one_line(cli, folder, monkeypatch, arguments, message):

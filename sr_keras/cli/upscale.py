@@ -20,12 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from sr_keras.tiling import memory
     from sr_keras.upscaling import batch, naming
     from sr_keras.upscaling.upscaler import Upscaler
 
     upscaler = Upscaler(options.model, **inference_options(options))
-    memory.budget(options.max_memory)
     jobs = naming.plan_jobs(options.inputs, options.output, upscaler.label, overwrite=options.overwrite)
     counts: Counter[str] = Counter()
     layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total_fmt} images, {remaining} left"

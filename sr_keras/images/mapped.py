@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sr_keras.files import scratch_file
+from sr_keras.files import scratch_file, scratch_full
 
 _BAND_BYTES = 2**23
 
@@ -14,8 +14,10 @@ def mapping_of(array: np.ndarray) -> mmap.mmap | None:
     """The file mapping that `array` is a view of. A copy-on-write one does not count: its pages are not on disk."""
     while isinstance(array.base, np.ndarray):
         array = array.base
-    shared = isinstance(array, np.memmap) and array.mode != "c"
-    return array.base if shared and isinstance(array.base, mmap.mmap) else None
+    if isinstance(array, np.memmap) and array.mode == "c":
+        return None
+    owner = array.base.obj if isinstance(array.base, memoryview) else array.base
+    return owner if isinstance(owner, mmap.mmap) else None
 
 
 def release(array: np.ndarray) -> None:
@@ -37,7 +39,7 @@ def on_disk(array: np.ndarray) -> np.ndarray:
     if array.flags.c_contiguous and mapping_of(array) is not None:
         release(array)
         return array
-    with scratch_file(array.nbytes) as file:
+    with scratch_file(array.nbytes) as file, scratch_full():
         file.writelines(band.tobytes() for band in bands(array))
         file.flush()
         return np.memmap(file, array.dtype, "r", shape=array.shape)

@@ -111,8 +111,8 @@ def _load(file: BinaryIO, kind: str) -> pyvips.Image:
     """The image, of which only the header is read so far."""
     file.seek(0)
     source = pyvips.Source.new_from_descriptor(file.fileno())
-    # libvips's own limits refuse sound files: a PNG with much text, or a TIFF that is one large strip.
-    options = {"unlimited": True} if kind in ("PNG", "TIFF") else {}
+    # libvips's own limit on allocations would refuse a sound TIFF that is one large strip.
+    options = {"unlimited": True} if kind == "TIFF" else {}
     load = getattr(pyvips.Image, f"{kind.lower()}load_source")
     return load(source, fail_on="error", access="sequential", **options)
 
