@@ -26,6 +26,11 @@ def catalogue() -> dict[str, dict[str, Any]]:
     return json.loads((WEIGHTS / "presets.json").read_text())
 
 
+def terms(preset: str) -> str:
+    """What the preset's training data allows."""
+    return TERMS
+
+
 def family_of(preset: str) -> str:
     """A preset's name without its scale."""
     return preset.rpartition("-x")[0]

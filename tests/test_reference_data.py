@@ -22,7 +22,7 @@ def test_the_first_weights_give_their_expected_outputs(scale):
     shapes = {name: weight.shape for name, weight in model.named_weights().items()}
     arrays = {re.sub(r"_(fc\d)/", r"_icd/\1_", name): stored[name] for name in stored}
     model.assign({name: array.reshape(shapes[name]) for name, array in arrays.items()})
-    for each in (model, sr_keras.load(f"mamnet-x{scale}")):
+    for each in (model, sr_keras.load(f"mamnet-x{scale}").rebuilt(margin=0)):
         assert gap(each(expected["input"][None].astype("float32"))[0], expected[f"x{scale}"]) < 0.01
 
 

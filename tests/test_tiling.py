@@ -29,9 +29,9 @@ def test_every_kind_of_statistic_is_shared(options, tile_count):
     assert tile_count() > 1
 
 
-@pytest.mark.parametrize(("scale", "levels", "size"), [(4, 1, (71, 65)), (3, 3, (3, 395))])
+@pytest.mark.parametrize(("scale", "levels", "size"), [(4, 1, (71, 65)), (3, 3, (3, 523))])
 def test_cwsr(scale, levels, size, tile_count):
-    model, image = randomized(sr_keras.cwsr(scale, levels=levels)), photo(*size)
+    model, image = randomized(sr_keras.cwsr(scale, levels=levels, margin=levels - 1)), photo(*size)
     expected = plain(model, image)
     assert gap(tiled(image, model), expected) < 0.05
     assert tile_count() > 1

@@ -47,9 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--checkpoint-seconds", type=float, default=30, metavar="S", help="default: 30")
 
+    added: set[str] = set()  # Networks may share an option.
     for network, options in network_options().items():
         group = parser.add_argument_group(f"--model {network}")
         for name, option in options.items():
+            if name in added:
+                continue
+            added.add(name)
             flag = f"--{name.replace('_', '-')}"
             if option.type is bool:
                 group.add_argument(flag, action=argparse.BooleanOptionalAction, help=option.help)

@@ -3,9 +3,12 @@
 import itertools
 from typing import Any
 
+import keras
 from keras import ops
 
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register, round_up, take
+
+MAX_MARGIN = 16
 
 
 def mirror(image: Tensor, margin: int) -> Tensor:
@@ -51,3 +54,13 @@ class Mirror(Float32Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "margin": self.margin}
+
+
+def with_margin(low_res: Tensor, margin: int) -> Tensor:
+    """For the start of a functional model. Its convolutions' zero padding then lies away from the image."""
+    return Mirror(margin, name="margin")(low_res) if margin else low_res
+
+
+def without_margin(high_res: Tensor, pixels: int, name: str) -> Tensor:
+    """For the end of that model: crops `pixels` off each side."""
+    return keras.layers.Cropping2D(pixels, dtype="float32", name=name)(high_res) if pixels else high_res

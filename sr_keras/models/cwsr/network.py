@@ -7,8 +7,9 @@ import keras
 
 from sr_keras import layers
 from sr_keras.architectures import SCALES
-from sr_keras.errors import check_choice
+from sr_keras.errors import check_choice, check_range
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
+from sr_keras.layers.margin import MAX_MARGIN, with_margin, without_margin
 from sr_keras.losses import DualConstrainedLoss
 from sr_keras.models.network import Network
 
@@ -56,6 +57,7 @@ class CWSR(Network):
         levels: Wavelet levels, 1 to 4. The paper's model has 3.
         soca, non_local: Switch the modules. Neither gives the paper's WCN, and `soca` alone WCN+SOCA.
         trained_scales: The scales that the weights serve, if there are more than `scale`.
+        margin: Mirrors the input's edges by this many pixels, and crops them off the output. The paper has none.
         dtype: A Keras dtype policy; by default the global one.
     """
 
@@ -67,11 +69,13 @@ class CWSR(Network):
         soca: bool = True,
         non_local: bool = True,
         trained_scales: Sequence[int] = (),
+        margin: int = 0,
         dtype: str | None = None,
         name: str = "cwsr",
     ) -> None:
         check_choice("scale", scale, (1, *SCALES))
         check_choice("levels", levels, (1, 2, 3, 4))
+        check_range("margin", margin, 0, MAX_MARGIN)
 
         def unit(features: Tensor, level: int, index: int, width: int | None = None) -> Tensor:
             name, width = f"cnn{level}{index}", width or WIDTHS[level - 1]
@@ -91,10 +95,12 @@ class CWSR(Network):
             """Adding bands to the input's and inverting is the same as adding their inverse to the input."""
             conv = keras.layers.Conv2D(4, 3, padding="same", kernel_initializer="zeros", dtype=dtype, name=name)
             correction = layers.HaarIDWT(dtype="float32", name=f"{name}_idwt")(conv(features))
-            return layers.AddLuma(name=f"{name}_image")(image, correction)
+            return without_margin(
+                layers.AddLuma(name=f"{name}_image")(image, correction), margin * scale, f"{name}_crop"
+            )
 
         low_res = keras.Input((None, None, 3), dtype="float32", name="low_res")
-        enlarged = layers.BicubicEnlarge(scale, name="bicubic")(low_res)
+        enlarged = layers.BicubicEnlarge(scale, name="bicubic")(with_margin(low_res, margin))
         features, skips = layers.PaddedLuma(2**levels, name="luma")(enlarged), {}
         for level in range(1, levels + 1):
             features = layers.HaarDWT(dtype=dtype if level > 1 else "float32", name=f"dwt{level}")(features)
@@ -118,7 +124,7 @@ class CWSR(Network):
         high_res = ShallowOutput(name="high_res")(deep, shallow)
 
         arguments: dict[str, Any] = {"scale": scale, "levels": levels, "soca": soca, "non_local": non_local}
-        arguments["trained_scales"] = tuple(trained_scales)
+        arguments |= {"trained_scales": tuple(trained_scales), "margin": margin}
         super().__init__(low_res, high_res, arguments, name=name, dtype=dtype)
         self._use_own_loss(False)
 
@@ -127,7 +133,7 @@ class CWSR(Network):
         return self.arguments["trained_scales"] or (self.scale,)
 
     def simplify(self, graph: "LayerGraph") -> "LayerGraph":
-        return graph.ending_at("cnn18_image")
+        return graph.ending_at(graph.steps["high_res"].sources[0])
 
     def _use_own_loss(self, use: bool) -> None:
         self._own_loss = DualConstrainedLoss() if use else None

@@ -9,6 +9,7 @@ from sr_keras import layers
 from sr_keras.architectures import SCALES
 from sr_keras.errors import check_choice, check_range
 from sr_keras.layers.base import register
+from sr_keras.layers.margin import MAX_MARGIN, with_margin, without_margin
 from sr_keras.models.mamnet.gates import Gate, channel_maps, choose_gate, spatial_maps
 from sr_keras.models.network import Network
 
@@ -55,7 +56,7 @@ class MAMNet(Network):
         check_choice("scale", scale, SCALES)
         check_range("blocks", blocks, 1, 1024)
         check_range("filters", filters, 1, 1024)
-        check_range("margin", margin, 0, 64)
+        check_range("margin", margin, 0, MAX_MARGIN)
         gate = choose_gate(Gate(csi, icd, "csd" if csd else None, statistic), variant, pooling)
 
         def conv(name: str, width: int = filters, size: int = 3, **kwargs: Any) -> keras.Layer:
@@ -66,7 +67,7 @@ class MAMNet(Network):
             return conv(name, kernel_initializer=keras.initializers.VarianceScaling(1e-4 / blocks), **kwargs)
 
         low_res = keras.Input((None, None, 3), dtype="float32", name="low_res")
-        framed = layers.Mirror(margin, name="margin")(low_res) if margin else low_res
+        framed = with_margin(low_res, margin)
         features = shallow = conv("head")(_shift([-mean for mean in RGB_MEAN], "centre")(framed))
         for block in (f"b{i}" for i in range(blocks)):
             residual = small_conv(f"{block}_conv2")(small_conv(f"{block}_conv1", activation="relu")(features))
@@ -77,8 +78,7 @@ class MAMNet(Network):
             features = conv(f"up{i}", filters * step**2)(features)
             features = layers.DepthToSpace(step, dtype=dtype, name=f"shuffle{i}")(features)
         high_res = _shift(list(RGB_MEAN), "high_res")(conv("tail", 3)(features))
-        if margin:
-            high_res = keras.layers.Cropping2D(margin * scale, dtype="float32", name="crop")(high_res)
+        high_res = without_margin(high_res, margin * scale, "crop")
 
         arguments: dict[str, Any] = {"scale": scale, "blocks": blocks, "filters": filters, "margin": margin}
         arguments |= {
