@@ -7,7 +7,7 @@ import numpy as np
 
 from sr_keras import images, resize
 from sr_keras.errors import InputError
-from sr_keras.images.channels import split_alpha
+from sr_keras.images.channels import without_alpha
 from sr_keras.levels import Levels
 
 
@@ -79,7 +79,7 @@ def read_pair(low_path: Path, high_path: Path, scale: int) -> Pair:
 
 def _read(path: Path) -> np.ndarray:
     """The file's colour without alpha, as one channel if it is grey, however it was saved."""
-    colour, _ = split_alpha(images.read(path).pixels)
+    colour = without_alpha(images.read(path).pixels)
     # A few rows settle it for nearly every colour image.
     is_grey = all((rows == rows[..., :1]).all() for rows in (colour[::64], colour))
     return colour[..., :1] if is_grey else colour

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sr_keras import resize
+from sr_keras.bands import bands, with_context
+from sr_keras.hidden_colour import fill_hidden_colour
 from sr_keras.levels import Levels
 from sr_keras.runtimes.runtime import Runtime
 from sr_keras.tiling.allowance import Allowance
 from sr_keras.tiling.plan import Block, Progress
-from sr_keras.upscaling.alpha import fill_hidden_colour, keep_flat_areas
-from sr_keras.upscaling.bands import bands, with_context
+from sr_keras.upscaling.alpha import keep_flat_areas
 
 _MEAN_OF_RGB = np.full((3, 1), 1 / 3, np.float32)
 
@@ -37,7 +38,7 @@ class PixelEnlarger:
         colour, alpha = pixels[..., :-1], pixels[..., -1:]
         has_shape = alpha.min() < alpha.max()
         share = 0.5 if has_shape else 1
-        colour = fill_hidden_colour(colour, alpha, self.allowance)
+        colour = fill_hidden_colour(colour, alpha, self.allowance.empty)
         self._enlarge(colour, large[..., :-1], lambda done: progress(done * share))
         if has_shape:
             # A logo's whole outline is in its alpha, so that gets the network too.
@@ -61,7 +62,7 @@ class PixelEnlarger:
                     values = resize.to_pixels(levels.from_network(values), large.dtype)
                 target[rows] = values
         if colour.dtype == np.uint16:
-            _add_outliers(colour, levels, large)
+            _restore_outliers(colour, levels, large)
 
     def _for_network(self, colour: np.ndarray, levels: Levels) -> np.ndarray:
         if colour.dtype != np.uint16:
@@ -98,13 +99,15 @@ def _is_grey(colour: np.ndarray) -> bool:
     return True
 
 
-def _add_outliers(colour: np.ndarray, levels: Levels, large: np.ndarray) -> None:
-    """What lay outside the network's range, such as a hot pixel or a star, is enlarged bicubically and added."""
+def _restore_outliers(colour: np.ndarray, levels: Levels, large: np.ndarray) -> None:
+    """Around what lay outside the network's range, such as a hot pixel or a star, the result is bicubic."""
     scale = len(large) // len(colour)
     lowest, highest = levels.from_network(np.array([0, 255], np.float32))
+    without_context = slice(2 * scale, -2 * scale)
     for rows in bands(len(colour)):
-        values = with_context(colour, rows, 2).astype(np.float32)
-        excess = values - values.clip(lowest, highest)
-        if excess.any():
-            target = large[rows.start * scale : rows.stop * scale]
-            target[:] = resize.to_pixels(target + resize.enlarge(excess, scale)[2 * scale : -2 * scale], large.dtype)
+        band = with_context(colour, rows, 2)
+        is_outlier = ((band < lowest) | (band > highest)).any(axis=2, keepdims=True)
+        if is_outlier.any():
+            is_near = resize.enlarge(is_outlier.astype(np.float32), scale)[without_context] != 0
+            bicubic = resize.enlarge(band, scale)[without_context]
+            np.copyto(large[rows.start * scale : rows.stop * scale], bicubic, where=is_near)
