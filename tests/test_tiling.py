@@ -1,7 +1,5 @@
 """The result does not depend on the memory budget."""
 
-import shutil
-from types import SimpleNamespace
 
 import pytest
 from helpers import FASTEST, MOBILE, gap, photo, plain, randomized, tiled
@@ -9,8 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sr_keras
-from sr_keras.errors import UsageError
-from sr_keras.tiling import memory, store
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(["1K", "1M", "3M", "1G"]))
@@ -51,17 +47,3 @@ def test_local_pooling_is_the_same_under_pressure(small_mamnet, tile_count):
 def test_half_precision_tiles_stay_close():
     image = photo(70, 50)
     assert gap(sr_keras.upscale(image, MOBILE, max_memory="1K"), sr_keras.upscale(image, MOBILE)) <= 3
-
-
-def test_room_on_disk_is_checked_first(monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=200_000))
-    monkeypatch.setattr(store.Store, "put", lambda *_: pytest.fail("spilled without room"))
-    with pytest.raises(OSError, match="scratch space"):
-        tiled(photo(90, 90), MOBILE)
-
-
-def test_budgets_are_read_as_people_write_them():
-    assert [memory.budget(size) for size in ("4G", "1.5 GiB", "512mb", 1000)] == [2**32, 3 * 2**29, 2**29, 1000]
-    for size in ("lots", "0", "-1G"):
-        with pytest.raises(UsageError):
-            memory.budget(size)

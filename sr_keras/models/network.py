@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import keras
 import numpy as np
 
+from sr_keras import forking
 from sr_keras.errors import UsageError
 from sr_keras.graph import weights
 from sr_keras.graph.copying import copy_weight
@@ -29,6 +30,7 @@ class Network(keras.Model):
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        forking.guard(keras.backend.backend())
         model = super().__new__(cls, *args, **kwargs)
         # Kept out of sight of Keras, which would search them for layers and weights.
         model.__dict__.update(_constructor_call=(args, kwargs), _edits={})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from sr_keras import hardware
-from sr_keras.errors import InputError, UsageError, first_line
+from sr_keras.errors import InputError, RunError, UsageError, first_line
 from sr_keras.runtimes.resolving import ModelObject, Resolved, StoredModel
 from sr_keras.runtimes.runtime import Bicubic, Runtime, UnsuitableError
 from sr_keras.sources import Source
@@ -89,6 +89,8 @@ def open_export(source: Source) -> Runtime:
             from sr_keras.runtimes.saved_model import SavedModelRuntime
 
             runtime = SavedModelRuntime(source.content, source.path.parent)
+    except RunError:
+        raise
     except InputError as error:
         raise InputError(f"{source.name} cannot be used: {error}.") from None
     except ImportError as error:

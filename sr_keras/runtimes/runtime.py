@@ -81,7 +81,7 @@ class Runtime(ABC):
 
 
 class Bicubic(Runtime):
-    name, precision = "NumPy", "8 bits, as MATLAB"
+    name, precision = "NumPy", "rounded as MATLAB rounds"
 
     def __init__(self, scale: int) -> None:
         self.plan = Plan(scale, multiple=1, working_values=9 * scale**2, pooling="none")
