@@ -7,38 +7,51 @@ from typing import Any
 from benchmarks.race import Work
 
 
-def fit_step(photos: Path, network: dict[str, Any], batch: int, size: int, steps: int, recipe: str = "fast") -> Work:
-    """A step of `model.fit` as `sr-keras train` sets it up, input pipeline included."""
-    from sr_keras.cli.train import use_cuda_graphs
+def fit_step(photos: Path, network: dict[str, Any], batch: int, size: int, steps: int) -> Work:
+    """A step of `model.fit` as `sr-keras train` sets it up, input pipeline included.
 
-    use_cuda_graphs()
+    It is timed from inside `fit`, after a first call, so that starting and ending `fit` do not count.
+    """
+    import keras
+
     import sr_keras
-    from sr_keras.hardware import fastest_dtype, policy
-    from sr_keras.training import recipes, start
-    from sr_keras.training.devices import Devices
-    from sr_keras.training.settings import Settings
 
-    devices, arguments = Devices(), dict(network)
-    kind, scale = arguments.pop("model"), arguments.pop("scale")
-    settings, model = start.first_network(Settings([str(photos)], kind, [scale], arguments, recipe=recipe))
-    settings = settings.with_recipe(accelerated=devices.accelerated, fastest=fastest_dtype())
-    model = model.rebuilt(dtype=policy(settings.precision))
-    recipes.compile_model(model, settings, **devices.compile_options(steps))
+    trainer, scale = make_trainer(network, batch, size), network["scale"]
     batches = sr_keras.patches(photos, scale, patch_size=size, batch_size=batch)
+    per_call = trainer.steps_per_execution
+    calls = max(steps // per_call, 1)
 
     def work() -> float:
-        start = time.perf_counter()
-        model.fit(batches, steps_per_epoch=steps, shuffle=False, verbose=0)
-        return (time.perf_counter() - start) / steps
+        ends: list[float] = []
+
+        class Clock(keras.callbacks.Callback):
+            def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+                float(logs["loss"])  # Waits for the device.
+                ends.append(time.perf_counter())
+
+        trainer.fit(batches, steps_per_epoch=(calls + 1) * per_call, shuffle=False, verbose=0, callbacks=[Clock()])
+        return (ends[-1] - ends[0]) / (calls * per_call)
 
     return work
 
 
-def pipeline(photos: Path, degradation: str) -> Work:
-    """Processor seconds for one x2 pair, over all threads."""
+def make_trainer(network: dict[str, Any], batch: int, size: int) -> Any:
+    from sr_keras.training import settings, start
+    from sr_keras.training.devices import Devices
+    from sr_keras.training.request import Request
+    from sr_keras.training.trainer import Trainer
+
+    devices = Devices()
+    request = Request([], network["model"], [network["scale"]], batch_size=batch, patch_size=size)
+    first = start.new_network(request)
+    return Trainer(first, settings.resolve(request, first, None, devices, {}), **devices.compile_options())
+
+
+def pipeline(photos: Path, degradation: str, scale: int) -> Work:
+    """Processor seconds for one pair, over all threads."""
     import sr_keras
 
-    batches = iter(sr_keras.patches(photos, 2, degradation=degradation))
+    batches = iter(sr_keras.patches(photos, scale, degradation=degradation))
 
     def work() -> float:
         start = time.process_time()

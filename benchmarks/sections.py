@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import artifacts, fitting, ours, pictures, pytorch
 from benchmarks.race import Result, Setup, race
+from sr_keras.hardware import has_bfloat16
 
 Row = tuple[str, str, str]
 MAMNET, CWSR = {"model": "mamnet", "scale": 2}, {"model": "cwsr", "scale": 2}
@@ -135,23 +136,27 @@ def exports(scratch: Path) -> Iterator[Row]:
 
 def training(scratch: Path) -> Iterator[Row]:
     photos = pictures.folder(scratch / "photos", 20, (400, 500))
+    tuned = "half" if has_bfloat16() else "float32"  # Without the instructions, bfloat16 is many times slower.
     for label, network, batch, size, steps, rounds in (
-        ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 8, 3),
+        ("MAMNet x4, 16 patches of 48x48", MAMNET | {"scale": 4}, 16, 48, 4, 3),
+        ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 4, 3),
         ("CWSR-3, 4 patches of 240x240", CWSR, 4, 120, 2, 1),
     ):
         contestants = {
-            mode: partial(pytorch.training, network["model"], 2, mode, batch, size, max(steps // 4, 1))
-            for mode in ("stock", "half")
+            mode: partial(pytorch.training, network["model"], network["scale"], mode, batch, size, max(steps // 2, 1))
+            for mode in ("stock", tuned)
         }
         results = race(contestants | {"ours": partial(fitting.fit_step, photos, network, batch, size, steps)}, rounds)
         yield versus(f"`fit` step with its pipeline, {label}", results["ours"], stock_and_tuned(results))
         yield (
             "its peak memory",
             f"{results['ours'].peak_bytes / 1e9:.1f} GB",
-            f"tuned {results['half'].peak_bytes / 1e9:.1f} GB",
+            f"tuned {results[tuned].peak_bytes / 1e9:.1f} GB",
         )
-    for kind, result in race({k: partial(fitting.pipeline, photos, k) for k in ("bicubic", "photo")}, 1).items():
-        yield f"`patches` alone, {kind} x2", f"{1 / result.seconds:,.0f} pairs/s per core", ""
+    for scale in (4, 2):
+        pipelines = {kind: partial(fitting.pipeline, photos, kind, scale) for kind in ("bicubic", "photo")}
+        for kind, result in race(pipelines, 1).items():
+            yield f"`patches` alone, {kind} x{scale}", f"{1 / result.seconds:,.0f} pairs/s per core", ""
     for side, result in race({str(side): partial(fitting.attention, side) for side in (110, 220, 330)}, 1).items():
         yield (
             f"Attention forward and backward, {side}x{side}",

@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from sr_keras.errors import InputError, RunError, UsageError
+from sr_keras.hardware import configure_gpus
+
+configure_gpus()
 
 __version__ = "0.2.0"
 __all__ = [
@@ -21,7 +24,10 @@ __all__ = [
     "maps",
     "metrics",
     "models",
+    "optimizers",
     "patches",
+    "recipes",
+    "train",
     "upscale",
 ]
 
@@ -33,17 +39,19 @@ _HOMES = {
     "load": "loading",
     "mamnet": "models.mamnet",
     "patches": "data.pipeline",
+    "train": "training",
     "upscale": "upscaling",
 }
 
 if TYPE_CHECKING:
-    from sr_keras import layers, losses, maps, metrics, models
+    from sr_keras import layers, losses, maps, metrics, models, optimizers, recipes
     from sr_keras.data.pipeline import patches
     from sr_keras.evaluation import evaluate
     from sr_keras.loading import load
     from sr_keras.maps import draw_maps
     from sr_keras.models.cwsr import cwsr
     from sr_keras.models.mamnet import mamnet
+    from sr_keras.training import train
     from sr_keras.upscaling import Upscaler, upscale
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SCALES = (2, 3, 4)
+RECIPES = ("fast", "paper")
 PRECISIONS = ("float32", "bfloat16", "float16")
 
 

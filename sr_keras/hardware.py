@@ -4,8 +4,30 @@ import json
 import os
 import shutil
 import sys
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from sr_keras import gpu_driver
+
+# Without CUDA graphs, a training step spends half its time launching convolutions.
+_CUDA_GRAPHS = {"--xla_gpu_enable_command_buffer": "+CONVOLUTION", "--xla_gpu_graph_min_graph_size": "1"}
+_SECONDS_TO_REMEMBER = 24 * 3600
+
+
+def configure_gpus() -> None:
+    """Turns on TensorFlow's memory growth and XLA's CUDA graphs, unless the user has set them.
+
+    The frameworks read both from the environment once, before their first tensor, so this runs on import.
+    """
+    if not gpu_driver.is_installed():
+        return
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    flags = os.environ.get("XLA_FLAGS", "")
+    if not flags or flags.lstrip().startswith("--"):  # It may also name a file of flags.
+        missing = [f"{name}={value}" for name, value in _CUDA_GRAPHS.items() if name not in flags]
+        os.environ["XLA_FLAGS"] = " ".join([*missing, flags]).strip()
 
 
 def is_capped() -> bool:
@@ -51,9 +73,55 @@ def accelerators() -> list[str]:
 
 
 def has_usable_gpu() -> bool:
-    """Keras is loaded to ask only where a GPU is likely."""
-    likely = "keras" in sys.modules or shutil.which("nvidia-smi") or shutil.which("rocm-smi")
-    return bool(likely and accelerators())
+    """Keras is loaded to ask only where a GPU is likely, and has not been found unusable in this same setup."""
+    if "keras" in sys.modules:
+        return bool(accelerators())
+    if gpu_driver.is_hidden():
+        return False
+    gpus = gpu_driver.report().gpus
+    if not gpus and not shutil.which("rocm-smi"):
+        return False
+    note = _unusable_note(gpus)
+    with suppress(OSError):
+        if time.time() - note.stat().st_mtime < _SECONDS_TO_REMEMBER:
+            return False
+    if accelerators():
+        return True
+    with suppress(OSError):  # A cache that cannot be written costs only time.
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.touch()
+    return False
+
+
+def _unusable_note(gpus: tuple[str, ...]) -> Path:
+    """The file that says that the backend cannot use `gpus`. Whatever could cure that changes its name."""
+    import hashlib
+    import site
+
+    from sr_keras.files import cache_folder
+
+    # Installing a package or a system library changes one of these.
+    places = [*site.getsitepackages(), site.getusersitepackages(), "/etc/ld.so.cache"]
+    installed = [Path(place).stat().st_mtime_ns for place in places if Path(place).exists()]
+    variables = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "PYTHONPATH")]
+    setup = repr((gpus, backend(), sys.prefix, installed, variables))
+    return cache_folder("unusable-gpus") / hashlib.sha256(setup.encode()).hexdigest()[:16]
+
+
+def free_accelerator_memory() -> int | None:
+    """The bytes that this process could still use on its first accelerator, if they can be found."""
+    if backend() == "jax":
+        import jax
+
+        stats = jax.local_devices()[0].memory_stats() or {}
+        return stats["bytes_limit"] - stats["bytes_in_use"] if "bytes_limit" in stats else None
+    if (free := gpu_driver.free_memory()) is None:
+        return None
+    import tensorflow as tf
+
+    # TensorFlow keeps what it has once used, which the driver does not count as free.
+    used = tf.config.experimental.get_memory_info("GPU:0")
+    return free + used["peak"] - used["current"]
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -63,11 +131,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def fastest_dtype() -> str:
     """The fastest compute type for Keras's backend here."""
-    import keras
-
     if devices := accelerators():
         return "bfloat16" if devices[0].startswith("tpu") else "float16"
-    return "bfloat16" if keras.backend.backend() == "tensorflow" and has_bfloat16() else "float32"
+    return fastest_cpu_dtype()
+
+
+def fastest_cpu_dtype() -> str:
+    return "bfloat16" if backend() == "tensorflow" and has_bfloat16() else "float32"
 
 
 def policy(precision: str) -> str:

@@ -3,8 +3,8 @@
 import argparse
 
 from sr_keras.cli.options import print_table
-from sr_keras.cli.train import add_budget_arguments, budget_settings, use_cuda_graphs
-from sr_keras.errors import check_positive
+from sr_keras.cli.train import add_budget_arguments, budget_options, showing_progress
+from sr_keras.errors import check_range
 from sr_keras.training.studies import STUDIES
 
 _SIZES = ("blocks", "filters", "levels")
@@ -20,15 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sr_keras.training.settings import Settings
-
-    check_positive(seeds=options.seeds)
-    network = {name: getattr(options, name) for name in _SIZES if getattr(options, name) is not None}
-    settings, study = Settings(network=network, **budget_settings(options)), STUDIES[options.study]
-    use_cuda_graphs()
+    check_range("seeds", options.seeds, 1, 1000)
     from sr_keras.training.ablation import STANDARD_ERRORS, run_study, summarize
 
-    scores = run_study(study, settings, options.out, options.test, options.seeds)
+    study = STUDIES[options.study]
+    sizes = {name: getattr(options, name) for name in _SIZES if getattr(options, name) is not None}
+    with showing_progress() as progress:
+        shared = {"progress": progress, **sizes, **budget_options(options)}
+        scores = run_study(study, options.data, options.out, options.test, options.seeds, **shared)
     print()
     header = ["Set", "Network", f"PSNR at x{study.scale}", "Gap", "Seeds' spread", "Published"]
     print_table(header, summarize(study, scores, options.test))

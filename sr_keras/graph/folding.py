@@ -57,6 +57,18 @@ def fold(graph: LayerGraph, *, trainable: bool = False) -> LayerGraph:
     return LayerGraph(steps)
 
 
+def folding_pays(graph: LayerGraph, pixels: int) -> bool:
+    """Whether training through the folded tail saves work, on batches of so many input pixels.
+
+    Folding runs the tail backwards on a window of about 9 pixels, for each output channel at each of 9 places.
+    """
+    tail = find_tail(graph)
+    if tail is None:
+        return False
+    places = 1 if tail.crop else 9
+    return pixels >= 2 * 9 * places * tail.channels * tail.scale**2
+
+
 class FoldedTail:
     """Features to the tail's output less `offset`, still packed as `(b, h, w, s * s * c)`.
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -55,6 +56,15 @@ class KerasRuntime(StagedRuntime):
         except Exception as error:  # A user's layer can fail in any way on sizes that are not known.
             raise UnsuitableError(first_line(error)) from error
         check_output(large, contract, precision)
+
+    def _working_memory(self, memory: int) -> int:
+        return memory if self._device_memory is None else min(memory, self._device_memory)
+
+    @cached_property
+    def _device_memory(self) -> int | None:
+        """Half of what is free on the GPU. The rest is for the convolutions' workspace and for fragmentation."""
+        free = hardware.free_accelerator_memory() if self._on_gpu else None
+        return None if free is None else free // 2
 
     def _compile(self, stage: int | None, dtype: str) -> Function:
         own = stage_function(self._graph, self.plan, stage, dtype, gpu=self._on_gpu)

@@ -1,34 +1,36 @@
 """Trains every row of a study with several seeds, and says which differences stand out from the seeds' spread."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sr_keras.data.sets import open_set
+from sr_keras.data.sets import SetName, open_set
 from sr_keras.errors import UsageError
 from sr_keras.evaluation import evaluate
-from sr_keras.training.run import train
-from sr_keras.training.settings import Settings
+from sr_keras.training import train
+from sr_keras.training.progress import logger
 from sr_keras.training.studies import PUBLISHED_SETS, Study
 
 STANDARD_ERRORS = 3
 
 
-def run_study(study: Study, base: Settings, out: Path, tests: Sequence[str], seeds: int) -> np.ndarray:
-    """PSNR as `(rows, seeds, test sets)`. Runs that have finished are not trained again."""
-    if varied := base.network.keys() & {name for row in study.rows.values() for name in row.network}:
+def run_study(
+    study: Study, data: Sequence[SetName], out: Path, tests: Sequence[str], seeds: int, **options: Any
+) -> np.ndarray:
+    """PSNR as `(rows, seeds, test sets)`. `options` go to `train`. Runs that have finished are not trained again."""
+    if varied := options.keys() & {name for row in study.rows.values() for name in row.network}:
         raise UsageError(f"This study varies `{min(varied)}` itself.")
     for name in tests:
         open_set(name, study.scale, "validation")  # Fails now, not after the training.
     scores = []
     for name, row in study.rows.items():
         for seed in range(seeds):
-            print(f"{name}, seed {seed}", flush=True)
-            settings = replace(base, model=study.model, scales=[study.scale], network=base.network | row.network)
-            model = train(replace(settings, seed=seed), out / f"{name}-seed{seed}")
-            scores.append([result["psnr"] for result in evaluate(model, tests)])
+            logger.info("%s, seed %d", name, seed)
+            run = out / f"{name}-seed{seed}"
+            train(study.model, data, out=run, scale=study.scale, seed=seed, **options, **row.network)
+            scores.append([result["psnr"] for result in evaluate(run, tests)])
     return np.reshape(scores, (len(study.rows), seeds, len(tests)))
 
 

@@ -1,116 +1,119 @@
-"""The callback that paces a run: progress, validation, logs, checkpoints, and stopping."""
+"""The callback that paces a run: when to checkpoint, when to stop, and whether it has diverged."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 import numpy as np
-from tqdm import tqdm
 
 from sr_keras.errors import RunError
-from sr_keras.models import Network
 from sr_keras.training.devices import Devices
-from sr_keras.training.health import PATIENCE, Health
-from sr_keras.training.recipes import Schedule
+from sr_keras.training.folder import Checkpoint
+from sr_keras.training.health import PATIENCE
+from sr_keras.training.progress import Progress, ProgressCallback
 from sr_keras.training.settings import Settings
+from sr_keras.training.trainer import Trainer
 
-# Takes the step, the seconds trained and the values to log; saves them, and returns the validation PSNR.
-Report = Callable[[int, float, dict[str, float]], float]
+# Takes the step, the seconds trained and the values to log. Saves the run, and returns its validation scores.
+Record = Callable[[int, float, dict[str, float]], Mapping[str, float]]
+_FIRST_CHECKPOINT_SECONDS = 5
+_FEWEST_CHECKPOINTS = 12  # In a run that is bounded by minutes, since each one corrects the schedule's length.
 
 
 class Monitor(keras.callbacks.Callback):
-    """Calls `report` every `interval` seconds, at the end, and when `interrupted` is set."""
+    """Calls `record` every `interval` seconds, at the end, and when `interrupted` is set."""
 
     def __init__(
         self,
-        model: Network,
+        trainer: Trainer,
         settings: Settings,
-        schedule: Schedule,
         devices: Devices,
-        report: Report,
+        start: Checkpoint,
         *,
-        step: int,
-        seconds: float,
         interval: float,
+        record: Record,
+        progress: ProgressCallback | None,
     ) -> None:
         super().__init__()
         # Not `self.model`: on JAX, reading that copies the whole state back, which costs as much as a step.
-        self._network, self._settings, self._schedule = model, settings, schedule
-        self._devices, self._report = devices, report
-        self._stride: int = model.steps_per_execution
-        self._budget = settings.minutes and settings.minutes * 60
-        self._interval = min(interval, self._budget / 12) if self._budget else interval
-        self._health = Health(squared=settings.model == "cwsr")
-        self._total = round(float(schedule.total.numpy()))
-        self._reported, self._loss_sum = step, 0.0
-        self._mark: tuple[int, float] | None = None
-        self._started = self._psnr = float("nan")
-        self.step, self.seconds, self.interrupted = step, seconds, False
+        self._trainer = trainer
+        self._settings, self._devices = settings, devices
+        self._record, self._progress = record, progress
+        self._health = trainer.objective.health(penalised=trainer.is_penalised)
+        self._budget = (settings.minutes or 0) * 60
+        self._interval = min(interval, self._budget / _FEWEST_CHECKPOINTS) if self._budget else interval
+        self.step, self.seconds, self.interrupted = start.step, start.seconds, False
+        self._recorded_step, self._loss_sum = start.step, 0.0
+        self._clock_zero: float | None = None
+        self._scores: Mapping[str, float] = {}
 
     @property
     def finished(self) -> bool:
-        return self.step >= self._total or bool(self._budget and self.seconds >= self._budget)
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._bar = tqdm(
-            total=self._budget or self._total,
-            initial=self.seconds if self._budget else self.step,
-            bar_format="{percentage:3.0f}%|{bar}| {desc}, {remaining} left",
-            desc="compiling",
-            disable=None if self._devices.worker == 0 else True,
-        )
-
-    def close(self) -> None:
-        if hasattr(self, "_bar"):
-            self._bar.close()
+        return Checkpoint({}, self.step, self.seconds).has_reached(self._settings.steps, self._settings.minutes)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.step += self._stride
-        if self._mark is None:  # The clock starts once the step has compiled.
-            self._started, self._mark = time.monotonic() - self.seconds, (self.step, self.seconds)
-            self._due = self.seconds + min(self._interval, 5)
-        self.seconds, interrupted = self._devices.agree(time.monotonic() - self._started, self.interrupted)
+        steps = self._trainer.steps_per_execution
+        if self._settings.steps:
+            steps = min(steps, self._settings.steps - self.step)  # The last call may be a short one.
+        self.step += steps
+        self.seconds, interrupted = self._devices.largest_of_each(self._read_clock(), self.interrupted)
+        self._check_loss(logs["loss"], steps)
 
-        loss_sum = logs["loss"] * (self.step - self._reported)  # Keras gives the mean since the last report.
-        loss, self._loss_sum = (loss_sum - self._loss_sum) / self._stride, loss_sum
-        if self._health.diverged(loss, self._stride) or (self.finished and not self._health.good):
-            raise self._divergence(f"the loss is {loss:.3g}")
-
-        speed = (self.step - self._mark[0]) / max(self.seconds - self._mark[1], 1e-9)
-        if self._health.good and (self.finished or interrupted or self.seconds >= self._due):
+        speed = (self.step - self._timed_step) / max(self.seconds - self._timed_seconds, 1e-9)
+        is_due = self.finished or bool(interrupted) or self.seconds >= self._due
+        saved = is_due and self._health.good
+        if saved:
             self._checkpoint(logs, speed)
-        self._bar.set_description_str(self._status(logs["loss"], speed), refresh=False)
-        self._bar.update(min(self.seconds if self._budget else self.step, self._bar.total) - self._bar.n)
-        self._network.stop_training = self.finished or bool(interrupted)
+        if self._progress and self._devices.is_chief:
+            self._progress(self._describe(logs["loss"], speed, saved=saved))
+        self._trainer.stop_training = self.finished or bool(interrupted)
 
-    def _status(self, loss: float, speed: float) -> str:
-        patches = speed * (self._settings.batch_size or 0)
-        score = "pending" if np.isnan(self._psnr) else f"{self._psnr:.2f} dB"
-        return f"step {self.step}, loss {loss:.4g}, val PSNR {score}, {patches:.0f} patches/s"
+    def _read_clock(self) -> float:
+        """The seconds trained. The clock starts after the first call, which leaves compiling out."""
+        if self._clock_zero is None:
+            self._clock_zero = time.monotonic() - self.seconds
+            self._timed_step, self._timed_seconds = self.step, self.seconds
+            self._due = self.seconds + min(self._interval, _FIRST_CHECKPOINT_SECONDS)
+        return time.monotonic() - self._clock_zero
+
+    def _check_loss(self, mean_since_record: float, steps: int) -> None:
+        loss_sum = mean_since_record * (self.step - self._recorded_step)
+        latest_loss = (loss_sum - self._loss_sum) / steps
+        self._loss_sum = loss_sum
+        if self._health.diverged(latest_loss, steps) or (self.finished and not self._health.good):
+            raise self._divergence(f"the loss is {latest_loss:.3g}")
 
     def _checkpoint(self, logs: dict[str, float], speed: float) -> None:
-        network = self.model  # Syncs the state on JAX.
-        if hasattr(network.optimizer, "dropped") and network.optimizer.dropped.numpy() >= min(PATIENCE, self.step + 1):
+        trainer = self.model  # Syncs the state on JAX.
+        dropped = getattr(trainer.optimizer, "dropped", None)
+        if dropped is not None and dropped.numpy() >= PATIENCE:
             raise self._divergence("its gradients are not finite")
-        if not all(np.isfinite(weight.numpy()).all() for weight in network.weights):
+        if not all(np.isfinite(weight.numpy()).all() for weight in trainer.weights):
             raise self._divergence("its weights are not finite")
-        if self._budget:
-            self._total = self.step + (0 if self.finished else round(speed * (self._budget - self.seconds)))
-            self._schedule.total.assign(float(self._total))
-        values = {**logs, "learning_rate": float(network.optimizer.learning_rate)}
-        values["patches_per_second"] = speed * (self._settings.batch_size or 0)
-        self._psnr = self._report(self.step, self.seconds, values)
-        network.reset_metrics()
-        self._reported, self._loss_sum, self._mark = self.step, 0.0, (self.step, self.seconds)
-        self._due = time.monotonic() - self._started + self._interval
-        (self._due,) = self._devices.agree(self._due)
-        if self._bar.disable and self._devices.worker == 0:
-            left = self._budget - self.seconds if self._budget else (self._total - self.step) / max(speed, 1e-9)
-            print(f"{self._status(logs['loss'], speed)}, {tqdm.format_interval(max(left, 0))} left", flush=True)
+        if self._budget and speed:
+            steps_left = round(speed * max(self._budget - self.seconds, 0))
+            trainer.schedule.steps.assign(float(self.step + max(steps_left, 0 if self.finished else 1)))
+
+        values = {**logs, "learning_rate": float(trainer.optimizer.learning_rate)}
+        values["patches_per_second"] = speed * self._settings.batch_size
+        self._scores = self._record(self.step, self.seconds, values)
+        trainer.reset_metrics()
+        self._recorded_step, self._loss_sum = self.step, 0.0
+        self._timed_step, self._timed_seconds = self.step, self.seconds
+        self._due = self._devices.largest(self._read_clock() + self._interval)
+
+    def _describe(self, loss: float, speed: float, *, saved: bool) -> Progress:
+        if steps := self._settings.steps:
+            done = self.step / steps
+            seconds_left = (steps - self.step) / speed if speed else float("nan")
+        else:
+            done = min(self.seconds / self._budget, 1)
+            seconds_left = max(self._budget - self.seconds, 0)
+        return Progress(self.step, done, seconds_left, loss, speed * self._settings.batch_size, self._scores, saved)
 
     def _divergence(self, cause: str) -> RunError:
         return RunError(
             f"Training diverged at step {self.step}: {cause}. The run folder keeps the weights of step "
-            f"{self._reported}; start a new run from it with --init and a lower --learning-rate."
+            f"{self._recorded_step}; start a new run from it with --init and a lower --learning-rate."
         )

@@ -1,8 +1,7 @@
-"""One training run from settings to `model.keras`, resuming wherever its folder left off."""
+"""One training run from a request to `model.keras`, resuming wherever its folder left off."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,147 +9,147 @@ from typing import Any
 import keras
 import numpy as np
 
-from sr_keras.data.pipeline import PatchSource
 from sr_keras.data.pool import Pool, load_pools
-from sr_keras.data.sets import identify
-from sr_keras.errors import RunError, UsageError
-from sr_keras.files import atomic, printable
-from sr_keras.hardware import fastest_dtype, policy
-from sr_keras.models import Network
-from sr_keras.training import recipes, start
+from sr_keras.data.sets import open_set
+from sr_keras.data.sizes import check_sizes
+from sr_keras.errors import UsageError
+from sr_keras.graph.weights import assign_weights, weight_arrays
+from sr_keras.hardware import policy
+from sr_keras.loading import load
+from sr_keras.training import fitting, resuming
 from sr_keras.training.devices import Devices
-from sr_keras.training.folder import RunFolder
-from sr_keras.training.logs import Logs
+from sr_keras.training.folder import Checkpoint, RunFolder, save_model
 from sr_keras.training.monitor import Monitor
-from sr_keras.training.settings import Settings
+from sr_keras.training.progress import ProgressCallback, logger
+from sr_keras.training.recording import Recorder
+from sr_keras.training.request import Request
+from sr_keras.training.settings import Settings, resolve
+from sr_keras.training.start import find_start
+from sr_keras.training.teaching import open_teacher
+from sr_keras.training.trainer import Trainer
 from sr_keras.training.validation import Validation
 
-# Their defaults depend on the machine, so a resumed run keeps the values it started with.
-_MACHINE_DEFAULTS = ("steps", "batch_size", "patch_size", "learning_rate", "precision")
 
-
-def train(settings: Settings, out: Path, *, checkpoint_seconds: float = 30) -> Path:
-    """Trains, or resumes, the run in `out` and returns its `model.keras`. Call it from the main thread."""
-    folder, devices = RunFolder(out), Devices()
+def run(request: Request, out: Path, progress: ProgressCallback | None = None) -> keras.Model:
+    """Trains, resumes or extends the run in `out`, and returns its model."""
+    folder = RunFolder(out)
     stored = folder.stored_settings()
-    settings = replace(settings, data=[identify(name) for name in settings.data])
-    settings = replace(settings, val=settings.val and identify(settings.val))
-    keras.utils.set_random_seed(settings.seed)
-    settings, network = start.first_network(settings)
-    if stored:
-        open_names = [name for name in _MACHINE_DEFAULTS if getattr(settings, name) is None]
-        kept: dict[str, Any] = {
-            name: stored.get(name) for name in open_names if name != "steps" or not settings.minutes
-        }
-        settings = replace(settings, **kept)
-    settings = settings.with_recipe(accelerated=devices.accelerated, fastest=fastest_dtype())
-    if stored:
-        folder.check_same(stored, asdict(settings))
-    if folder.result.exists():
-        print(f"{printable(out)} has finished already.")
-        return folder.result
-    devices.check_batch(settings.batch_size or 0)
-
-    pool, held_out = load_pools(
-        settings.data, settings.val, settings.scales, settings.patch_size or 0, settings.degradation
-    )
-    record = asdict(settings) | {"images": len(pool), "pixels": pool.pixels}
-    if stored:
-        folder.check_same(stored, record)
-    if devices.worker == 0:
-        print(f"Devices: {', '.join(devices.names)} on {keras.backend.backend()}")
-        print(f"Precision: {policy(str(settings.precision))}")
-        print(f"Data: {printable(pool.description)}", flush=True)
-    validation = Validation(network, held_out, settings)
-    with folder.claim(record) if devices.worker == 0 else nullcontext():
-        _fit(network, settings, pool, validation, folder, devices, checkpoint_seconds)
-        if devices.worker == 0:
-            result = network.rebuilt(scale=max(settings.scales)) if network.scale == 1 else network
-            with atomic(folder.result, durable=True) as draft:
-                result.save(draft)
-    return folder.result
+    if request.extend:
+        if not stored:
+            raise UsageError(f"{out} holds no run to extend.")
+        request = resuming.inheriting(request, stored)
+    devices = Devices(request.device)
+    with devices.placement():
+        return _Run(request, folder, stored, devices).finish(progress)
 
 
-def _fit(
-    network: Network,
-    settings: Settings,
-    pool: Pool,
-    validation: Validation,
-    folder: RunFolder,
-    devices: Devices,
-    interval: float,
-) -> None:
-    """Trains a mixed-precision, distributed copy of `network`, which itself holds the last good weights."""
-    header, arrays = folder.last_checkpoint() or ({"step": 0, "seconds": 0.0}, {})
-    step, chief = header["step"], devices.worker == 0
-    if devices.agree(step, -step) != [step, -step]:
-        raise UsageError(f"The processes found different checkpoints. They must all see the same {folder.path}.")
-    if arrays:
-        network.assign(arrays)
-        print(f"Resuming from step {step}.", flush=True)
-    logs = Logs(folder.path, step) if chief else None
+class _Run:
+    """Making one checks the request, and writes nothing."""
 
-    def save(step: int, seconds: float) -> None:
-        state = {f"optimizer/{i}": np.array(value.numpy()) for i, value in enumerate(model.optimizer.variables)}
-        arguments = network.arguments | {"scale": max(settings.scales)}
-        header = {"network": settings.model, "arguments": arguments, "step": step, "seconds": seconds}
-        folder.save_checkpoint(header, network.arrays() | state)
+    def __init__(self, request: Request, folder: RunFolder, stored: Mapping[str, Any], devices: Devices) -> None:
+        self._request, self._folder, self._stored, self._devices = request, folder, stored, devices
+        self._start = start = find_start(request, folder, stored)
+        self._teacher = None if request.teacher is None else open_teacher(request.teacher, start.scales)
+        settings = resolve(request, start, self._teacher, devices, stored)
+        if request.degradation is None and settings.degradation != "bicubic" and _has_own_inputs(settings):
+            settings = replace(settings, degradation="bicubic")  # Pairs say more than what `init` was trained on.
+        check_sizes(settings.scales, settings.patch_size, settings.batch_size)
+        self._check_same(settings)  # What can be refused without the images is refused at once.
 
-    def report(step: int, seconds: float, values: dict[str, float]) -> float:
-        if logs is None:
-            return float("nan")
-        network.assign(model.arrays())
-        psnr, sample = validation()
-        logs.write(step, {"seconds": seconds, **values, "val_psnr": psnr}, sample)
-        save(step, seconds)
-        return psnr
-
-    with devices.scope():
-        model = network.rebuilt(dtype=policy(str(settings.precision)))
-        schedule = recipes.compile_model(
-            model, settings, **devices.compile_options(settings.steps and settings.steps - step)
+        self._pool, self._held_out = load_pools(
+            settings.data, settings.val, settings.scales, settings.patch_size, settings.degradation
         )
-        for i, variable in enumerate(model.optimizer.variables if arrays else ()):
-            variable.assign(arrays[f"optimizer/{i}"])
-        if chief and not arrays:
-            save(0, 0.0)
-        options: dict[str, Any] = {"step": step, "seconds": header["seconds"], "interval": interval}
-        monitor = Monitor(model, settings, schedule, devices, report, **options)
-        if monitor.finished:
+        self._settings = _with_data(settings, self._pool, self._held_out)
+        self._check_same(self._settings)
+
+        # A network that trains on several scales takes enlarged input, and is saved for the largest scale.
+        self._saved = start.model.rebuilt(scale=max(start.scales)) if len(start.scales) > 1 else start.model
+        self._returned = request.model if request.is_in_place else self._saved
+        self._models = list({id(model): model for model in (self._saved, start.model, self._returned)}.values())
+
+    def finish(self, progress: ProgressCallback | None) -> keras.Model:
+        folder, devices = self._folder, self._devices
+        is_extension = bool(self._stored) and resuming.is_extension(self._stored, self._settings)
+        if folder.result.exists() and not is_extension:
+            logger.info("%s has finished already.", folder.path)
+            self._take_weights(self._final_weights())
+            return self._returned
+        devices.check_batch(self._settings.batch_size)
+        self._describe()
+        with folder.claim() if devices.is_chief else nullcontext():
+            checkpoint = folder.last_checkpoint()
+            if is_extension:
+                self._settings = resuming.extended(folder, self._settings, checkpoint)
+            self._train(checkpoint or Checkpoint({}), progress)
+            if devices.is_chief:
+                save_model(self._saved, folder.result)
+        return self._returned
+
+    def _train(self, checkpoint: Checkpoint, progress: ProgressCallback | None) -> None:
+        settings, folder, devices = self._settings, self._folder, self._devices
+        if not devices.all_have(checkpoint.step):
+            raise UsageError(f"The processes found different checkpoints. They must all see the same {folder.path}.")
+        if checkpoint.arrays:
+            logger.info("Resuming from step %d.", checkpoint.step)
+            self._take_weights(checkpoint.arrays)
+        validation = None
+        if devices.is_chief:
+            validation = Validation(self._start.model, self._held_out, settings, len(devices.names))
+        with devices.scope():
+            trainer = Trainer(self._start, settings, self._teacher, **devices.compile_options())
+            if checkpoint.arrays:
+                fitting.resume(trainer, settings, checkpoint)
+            if devices.is_chief:
+                folder.set_result_aside(checkpoint.step)
+                folder.save_settings(asdict(settings))
+            record = Recorder(trainer, self._models, folder, checkpoint, validation)
+            interval = self._request.checkpoint_seconds
+            monitor = Monitor(
+                trainer, settings, devices, checkpoint, interval=interval, record=record, progress=progress
+            )
+            if not monitor.finished:
+                fitting.fit(trainer, settings, self._pool, devices, monitor)
+
+    def _check_same(self, settings: Settings) -> None:
+        if self._stored:
+            resuming.check_same(self._folder, self._stored, settings, extend=self._request.extend)
+
+    def _final_weights(self) -> Mapping[str, np.ndarray]:
+        """A checkpoint needs none of the model's classes, which may not be registered."""
+        checkpoint = self._folder.last_checkpoint() if self._request.is_in_place else None
+        if checkpoint and checkpoint.has_reached(self._settings.steps, self._settings.minutes):
+            return checkpoint.arrays
+        return weight_arrays(load(self._folder.path))
+
+    def _take_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if self._request.is_in_place:
+            own = weight_arrays(self._returned)
+            if not all(name in arrays and np.array_equal(array, arrays[name]) for name, array in own.items()):
+                logger.warning("The model takes the weights of the run in %s, in place of its own.", self._folder.path)
+        for model in self._models:
+            assign_weights(model, arrays)
+
+    def _describe(self) -> None:
+        settings, devices = self._settings, self._devices
+        if not devices.is_chief:
             return
-        source = PatchSource(
-            pool.pairs,
-            settings.scales,
-            settings.patch_size or 0,
-            settings.batch_size or 0,
-            degradation=settings.degradation,
-            uniform=settings.recipe == "paper",
-            seed=settings.seed,
-        )
-        with _stopping_on_signals(monitor), closing(monitor):
-            batches = source.stream(step, devices.worker, devices.workers)
-            try:
-                model.fit(batches, steps_per_epoch=2**31 - 1, shuffle=False, verbose=0, callbacks=[monitor])
-            except Exception as error:
-                if "RESOURCE_EXHAUSTED" in str(error) or type(error).__name__ == "ResourceExhaustedError":
-                    raise RunError("The device is out of memory. Lower --batch-size or --patch-size.") from error
-                raise
-    if not monitor.finished:
-        raise KeyboardInterrupt(f"Stopped at step {monitor.step}. Run the same command to resume.")
+        logger.info("Devices: %s on %s", ", ".join(devices.names), keras.backend.backend())
+        logger.info("Precision: %s", policy(settings.precision))
+        logger.info("Data: %s", self._pool.description)
+        logger.info("Validation: %s", self._held_out.description)
+        if devices.accelerated and settings.accelerated is False:
+            logger.warning("This run started on a CPU and keeps that recipe. Choose a new --out for the GPU's.")
 
 
-@contextmanager
-def _stopping_on_signals(monitor: Monitor) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM asks for a checkpoint after the current step. A second one stops at once."""
+def _with_data(settings: Settings, pool: Pool, held_out: Pool) -> Settings:
+    digests = {"data": pool.digest} | ({"val": held_out.digest} if settings.val else {})
+    return replace(settings, images=len(pool), pixels=pool.pixels, digests=settings.digests | digests)
 
-    def handle(number: int, frame: object) -> None:
-        if monitor.interrupted:
-            raise KeyboardInterrupt
-        monitor.interrupted = True
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+def _has_own_inputs(settings: Settings) -> bool:
     try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for name in settings.data:
+            open_set(name, settings.scales[0], made_by="a degradation")
+    except UsageError:
+        return True
+    return False

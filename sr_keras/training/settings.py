@@ -1,70 +1,95 @@
-"""A run's settings, and the recipes that fill in those left open."""
+"""A run's resolved settings: everything that decides its result."""
 
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from sr_keras.architectures import PRECISIONS, SCALES
-from sr_keras.errors import UsageError, check_choice, check_positive
-
-_PAPER: dict[str, dict[str, Any]] = {
-    "mamnet": {"steps": 1_000_000, "batch_size": 16, "learning_rate": 1e-4},
-    "cwsr": {"steps": 180_000, "batch_size": 32, "learning_rate": 1e-2},
-}
-# On a CPU, many small steps get further in the same time than few large ones.
-_FAST: dict[tuple[str, bool], dict[str, Any]] = {
-    ("mamnet", True): {"steps": 100_000, "batch_size": 20, "learning_rate": 7e-4},
-    ("mamnet", False): {"steps": 10_000, "batch_size": 8, "learning_rate": 1e-3},
-    ("cwsr", True): {"steps": 40_000, "batch_size": 24, "learning_rate": 1e-3},
-    ("cwsr", False): {"steps": 3_000, "batch_size": 6, "learning_rate": 1e-3},
-}
+from sr_keras.data.sets import identify
+from sr_keras.errors import UsageError
+from sr_keras.training.devices import Devices
+from sr_keras.training.request import Request
+from sr_keras.training.start import Start
+from sr_keras.training.teaching import Teacher
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that decides a run's result. `None` leaves a value to the recipe; see docs/training.md."""
+    """What `settings.json` holds.
+
+    A field that is added later needs a default, which must describe the runs that were made without it.
+    """
 
     data: list[str]
-    model: str | None = None
-    scales: list[int] = field(default_factory=list)
-    network: dict[str, Any] = field(default_factory=dict)  # Further arguments of `mamnet` or `cwsr`.
-    init: str | None = None
-    val: str | None = None
-    recipe: str = "fast"
-    degradation: str = "bicubic"
-    steps: int | None = None
-    minutes: float | None = None
-    batch_size: int | None = None
-    patch_size: int | None = None
-    learning_rate: float | None = None
-    precision: str | None = None
-    seed: int = 0
+    model: str
+    scales: list[int]
+    network: dict[str, Any]
+    init: str | None
+    val: str | None
+    recipe: str
+    degradation: str
+    steps: int | None  # One of `steps` and `minutes` is set.
+    minutes: float | None
+    batch_size: int
+    patch_size: int
+    learning_rate: float
+    precision: str
+    seed: int
+    teacher: str | None = None
+    extended_at: int = 0
+    accelerated: bool | None = None  # Whether it started on a GPU or TPU.
+    units: dict[str, float] = field(default_factory=dict)
+    images: int = 0
+    pixels: int = 0
+    # What the names above held when the run started, so that files may move and may not change.
+    digests: dict[str, str] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        check_choice("recipe", self.recipe, ("fast", "paper"))
-        check_choice("degradation", self.degradation, ("bicubic", "photo"))
-        check_choice("precision", self.precision or "float32", PRECISIONS)
-        for scale in self.scales:
-            check_choice("scale", scale, SCALES)
-        names = ("steps", "minutes", "batch_size", "patch_size", "learning_rate")
-        check_positive(**{name: getattr(self, name) for name in names})
-        if self.steps and self.minutes:
-            raise UsageError("Give `steps` or `minutes`, not both.")
-        if not 0 <= self.seed < 2**32:
-            raise UsageError(f"`seed` must be from 0 to {2**32 - 1}, got {self.seed}.")
 
-    def with_recipe(self, *, accelerated: bool, fastest: str) -> "Settings":
-        """Fills in what is open, for a machine with or without an accelerator. `model` and `scales` are set."""
-        model, scale = str(self.model), max(self.scales)
-        defaults: dict[str, Any]
-        if self.recipe == "paper":
-            defaults = _PAPER[model] | {"patch_size": 48 if model == "mamnet" else 240 // scale}
-        else:
-            defaults = _FAST[model, accelerated].copy()
-            sizes = (64, 32) if model == "mamnet" else (96 // scale, 48 // scale)
-            defaults["patch_size"] = sizes[0] if accelerated else sizes[1]
-            if self.init:
-                defaults["learning_rate"] = 4e-4 if accelerated else 1e-4
-        defaults["precision"] = fastest
-        if self.minutes:
-            del defaults["steps"]
-        return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
+def resolve(
+    request: Request, start: Start, teacher: Teacher | None, devices: Devices, stored: Mapping[str, Any]
+) -> Settings:
+    """Fills in what `request` leaves open. Defaults depend on the machine, so a `stored` run keeps its own."""
+    recipe, scale = start.recipe, max(start.scales)
+    sizes = recipe.sizes(scale, accelerated=devices.accelerated)
+    multiple = math.lcm(start.multiple, teacher.multiple if teacher else 1)
+    count = len(devices.names)
+    defaults = {
+        "steps": sizes.steps,
+        "batch_size": sizes.batch_size * count if recipe.name == "fast" else _round_up(sizes.batch_size, count),
+        "patch_size": _round_up(sizes.patch_size, multiple),
+        "learning_rate": recipe.learning_rate(scale, accelerated=devices.accelerated, fine_tuning=start.is_trained),
+        "precision": start.precision or devices.fastest_dtype,
+    }
+
+    def chosen(name: str) -> Any:
+        return getattr(request, name) or stored.get(name) or defaults[name]
+
+    if chosen("patch_size") % multiple:
+        raise UsageError(f"This model needs a `patch_size` that {multiple} divides, got {chosen('patch_size')}.")
+    minutes = request.minutes or (None if request.steps else stored.get("minutes"))
+    return Settings(
+        data=[identify(name) for name in request.data],
+        model=start.kind,
+        scales=start.scales,
+        network=start.arguments,
+        init=start.origin.name if start.origin else None,
+        val=identify(request.val) if request.val else None,
+        recipe=recipe.name,
+        degradation=request.degradation or start.degradation,
+        steps=None if minutes else int(chosen("steps")),
+        minutes=minutes and float(minutes),
+        batch_size=int(chosen("batch_size")),
+        patch_size=int(chosen("patch_size")),
+        learning_rate=float(chosen("learning_rate")),
+        precision=chosen("precision"),
+        seed=int(request.seed or 0),
+        teacher=teacher.name if teacher else None,
+        extended_at=stored.get("extended_at", 0),
+        accelerated=stored.get("accelerated") if stored else devices.accelerated,
+        units=stored.get("units", recipe.units(start.model)),
+        digests=start.digests | ({"teacher": teacher.digest} if teacher else {}),
+    )
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return math.ceil(size / multiple) * multiple

@@ -11,6 +11,7 @@ from sr_keras.errors import check_choice, check_range
 from sr_keras.layers.base import Float32Layer, Shape, Tensor, register
 from sr_keras.layers.margin import MAX_MARGIN, with_margin, without_margin
 from sr_keras.losses import DualConstrainedLoss
+from sr_keras.models.cwsr.recipe import CWSRRecipe
 from sr_keras.models.network import Network
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class CWSR(Network):
         margin: Mirrors the input's edges by this many pixels, and crops them off the output. The paper has none.
         dtype: A Keras dtype policy; by default the global one.
     """
+
+    recipe_class = CWSRRecipe
 
     def __init__(
         self,

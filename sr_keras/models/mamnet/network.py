@@ -11,6 +11,7 @@ from sr_keras.errors import check_choice, check_range
 from sr_keras.layers.base import register
 from sr_keras.layers.margin import MAX_MARGIN, with_margin, without_margin
 from sr_keras.models.mamnet.gates import Gate, channel_maps, choose_gate, spatial_maps
+from sr_keras.models.mamnet.recipe import MAMNetRecipe
 from sr_keras.models.network import Network
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class MAMNet(Network):
             and its zero padding leaves the corner pixels of a saturated image several levels off.
         dtype: A Keras dtype policy; by default the global one.
     """
+
+    recipe_class = MAMNetRecipe
 
     def __init__(
         self,

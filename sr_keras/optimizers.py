@@ -1,8 +1,8 @@
-"""The `fast` recipe's optimizer."""
+"""Muon, the `fast` recipe's optimizer, and where an optimizer keeps its state for each weight."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -13,6 +13,26 @@ from sr_keras.layers.base import Tensor, register
 
 MOMENTUM, BETA_1, BETA_2 = 0.9, 0.9, 0.99
 UPDATE_RMS = 0.2  # Close to Adam's, so that one rate suits both.
+
+
+class Slot(NamedTuple):
+    """An optimizer keeps what it calls `name` for `weight` in `variable[index]`."""
+
+    name: str
+    weight: keras.Variable
+    variable: keras.Variable
+    index: Any = ...
+
+
+def slots(optimizer: "Muon | keras.optimizers.Adam") -> Iterator[Slot]:
+    """The slots of an optimizer that has been built."""
+    if isinstance(optimizer, Muon):
+        yield from optimizer.slots()
+        return
+    moments = zip(optimizer._trainable_variables, optimizer._momentums, optimizer._velocities, strict=True)
+    for weight, first, second in moments:
+        yield Slot("first_moment", weight, first)
+        yield Slot("second_moment", weight, second)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -65,7 +85,8 @@ class Muon(keras.optimizers.Optimizer):
         groups = defaultdict(list)
         for index, variable in enumerate(variables):
             shape = tuple(variable.shape)
-            groups[shape if shape[:2] == (3, 3) and min(shape[2:], default=0) >= 16 else None].append(index)
+            is_wide_kernel = len(shape) == 4 and shape[:2] == (3, 3) and min(shape[2:]) >= 16
+            groups[shape if is_wide_kernel else None].append(index)
         self._rest = tuple(groups.pop(None, ()))
         self._groups = tuple(tuple(indices) for indices in groups.values())
         self._momenta = [
@@ -77,6 +98,15 @@ class Muon(keras.optimizers.Optimizer):
         self._factors = np.repeat(factors, self._sizes).astype("float32")
         self._first = self.add_variable((sum(self._sizes),), name="first_moment")
         self._second = self.add_variable((sum(self._sizes),), name="second_moment")
+
+    def slots(self) -> Iterator[Slot]:
+        weights = self._trainable_variables
+        for indices, momentum in zip(self._groups, self._momenta, strict=True):
+            for row, index in enumerate(indices):
+                yield Slot("momentum", weights[index], momentum, row)
+        for index, size, end in zip(self._rest, self._sizes, np.cumsum(self._sizes), strict=True):
+            yield Slot("first_moment", weights[index], self._first, slice(end - size, end))
+            yield Slot("second_moment", weights[index], self._second, slice(end - size, end))
 
     def scale_loss(self, loss: Tensor) -> Tensor:
         return loss * self.loss_scale if self._scaling else loss
