@@ -9,9 +9,11 @@ import numpy as np
 from keras import ops
 
 from sr_keras.graph.weights import weight_name
+from sr_keras.hardware import accelerators
 from sr_keras.layers.base import Tensor, register
 
 MOMENTUM, BETA_1, BETA_2 = 0.9, 0.9, 0.99
+NEWTON_SCHULZ_STEPS = 5
 UPDATE_RMS = 0.2  # Close to Adam's, so that one rate suits both.
 
 
@@ -38,11 +40,20 @@ def slots(optimizer: "Muon | keras.optimizers.Adam") -> Iterator[Slot]:
 def orthogonalize(matrices: Tensor) -> Tensor:
     """Brings the singular values of tall `(n, rows, columns)` near 1, by Jordan's quintic Newton-Schulz steps."""
     x = matrices * ops.rsqrt(ops.sum(ops.square(matrices), axis=(1, 2), keepdims=True) + 1e-30)
-    identity = np.eye(x.shape[2], dtype="float32")
-    for _ in range(5):
-        gram = ops.matmul(ops.swapaxes(x, 1, 2), x)
-        x = ops.matmul(x, 3.4445 * identity - 4.7750 * gram + 2.0315 * ops.matmul(gram, gram))
+    # A GPU rounds its matrix products to 10 bits. That error would grow over several steps on one Gram matrix.
+    for steps in [1] * NEWTON_SCHULZ_STEPS if accelerators() else [NEWTON_SCHULZ_STEPS]:
+        x = ops.matmul(x, _newton_schulz_factor(ops.matmul(ops.swapaxes(x, 1, 2), x), steps))
     return x
+
+
+def _newton_schulz_factor(gram: Tensor, steps: int) -> Tensor:
+    """What `steps` steps multiply a matrix by. Its Gram matrix is 9 times smaller than a 3x3 kernel, so cheaper."""
+    identity = np.eye(gram.shape[2], dtype="float32")
+    factor = 3.4445 * identity - 4.7750 * gram + 2.0315 * ops.matmul(gram, gram)
+    if steps == 1:
+        return factor
+    next_gram = ops.matmul(factor, ops.matmul(gram, factor))
+    return ops.matmul(factor, _newton_schulz_factor(next_gram, steps - 1))
 
 
 @register

@@ -223,6 +223,16 @@ def test_muon_orthogonalises_kernels_and_drops_bad_steps():
     assert not np.asarray(orthogonalize(keras.ops.zeros((1, 9, 4)))).any()
 
 
+@pytest.mark.parametrize("rank", [1, 8, 64])
+def test_orthogonalising_on_the_gram_matrix_changes_nothing(monkeypatch, rank):
+    rng = np.random.default_rng(0)
+    matrices = (rng.normal(size=(2, 576, rank)) @ rng.normal(size=(2, rank, 64))).astype("float32")
+    quick = np.asarray(orthogonalize(matrices))
+    monkeypatch.setattr("sr_keras.optimizers.accelerators", lambda: ["gpu:0"])
+    stepwise = np.asarray(orthogonalize(matrices))
+    assert np.linalg.norm(quick - stepwise) < 0.01 * np.linalg.norm(stepwise)
+
+
 def test_an_ablation_prints_the_published_figures(cli, photos, tmp_path):
     (tmp_path / "set5").symlink_to(photos)
     options = (
