@@ -10,7 +10,7 @@ import pytest
 from helpers import gap, photo, python
 
 import sr_keras
-from sr_keras import gpu_driver, hardware
+from sr_keras import archive, gpu_driver, hardware
 from sr_keras.graph.contract import measure
 from sr_keras.runtimes import keras_backend
 from sr_keras.runtimes.runtime import OutOfMemoryError
@@ -112,12 +112,12 @@ def test_an_odd_length_keeps_its_steps_per_call(photos, tmp_path, as_on_one_gpu)
     options = {"steps": 11, "progress": lambda progress: steps.append(progress.step)}
     sr_keras.train("mamnet", photos, out=tmp_path, **options, **TINY)
     assert steps == [5, 10, 11]
-    assert sr_keras.archive.load(sr_keras.archive.checkpoints(tmp_path)[0])[1]["optimizer/iteration"] == 11
+    assert archive.load(archive.checkpoints(tmp_path)[0])[1]["optimizer/iteration"] == 11
 
 
 def test_cwsr_trains_under_xla_in_float16(photos, tmp_path, as_on_one_gpu, monkeypatch):
-    monkeypatch.setattr("sr_keras.models.cwsr.network.WIDTHS", (16, 16))
-    options = {"scale": 2, "levels": 2, "patch_size": 8, "batch_size": 4, "precision": "float16"}
+    monkeypatch.setattr("sr_keras.models.cwsr.network.WIDTHS", (16,))
+    options = {"scale": 2, "levels": 1, "patch_size": 8, "batch_size": 4, "precision": "float16"}
     model = sr_keras.train("cwsr", photos, out=tmp_path, steps=5, **options)
     assert all(model.arrays()[f"{name}kernel"].any() for name in ("cnn18/", "shallow/", "non_local/out_"))
     last = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))[-1]

@@ -41,7 +41,7 @@ def gain_over_bicubic(model):
 @pytest.mark.parametrize("build", [toys.edsr, pytest.param(toys.Subclassed, marks=both)])
 def test_an_object_learns_in_place(leaves, tmp_path, capfd, caplog, build):
     model = build()
-    options = {"out": tmp_path, "steps": 500, "patch_size": 12, "learning_rate": 6e-3}
+    options = {"out": tmp_path, "steps": 400, "patch_size": 16, "learning_rate": 6e-3}
     assert sr_keras.train(model, leaves, **options) is model
     assert gain_over_bicubic(model) > 0.2
     assert (capfd.readouterr().out, model.compiled) == ("", False)
@@ -107,6 +107,8 @@ def test_an_edited_network_with_the_authors_first_weights(leaves, tmp_path):
     assert gap(saved.arrays()["head/kernel"], head) == 0
     settings = json.loads((tmp_path / "settings.json").read_text())
     assert (settings["precision"], settings["learning_rate"], settings["units"]) == ("bfloat16", 1e-3, {})
+    with pytest.raises(sr_keras.UsageError, match="layers are not the same"):
+        sr_keras.train("mamnet", leaves, out=tmp_path, scale=2, blocks=1, filters=16)
 
 
 def test_a_trained_object_is_told_from_a_new_one():

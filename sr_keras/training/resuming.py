@@ -36,8 +36,9 @@ def inheriting(request: Request, stored: Mapping[str, Any]) -> Request:
 def check_same(folder: RunFolder, stored: Mapping[str, Any], settings: Settings, *, extend: bool) -> None:
     """Refuses unless `settings` are the stored run's. It may be called before the data's digests are known."""
     old, new = _flattened(_with_later_settings(stored)), _flattened(asdict(settings))
-    old_digests = stored.get("digests", {})
-    compared = [name for name in settings.digests if name in old_digests]
+    # Only a model that was passed as an object has a digest of its layers.
+    old_digests, new_digests = ({"layers": "", **own} for own in (stored.get("digests", {}), settings.digests))
+    compared = [name for name in new_digests if name in old_digests]
     skipped = {*compared, *(_BUDGET if extend else ())}  # A digest decides, where there is one, and not the path.
     if not settings.images:
         skipped |= {"data", "val", "images", "pixels"}
@@ -46,7 +47,7 @@ def check_same(folder: RunFolder, stored: Mapping[str, Any], settings: Settings,
         for name, value in new.items()
         if name in old and name not in skipped and old[name] != value
     ]
-    changes += [_CHANGED_CONTENT[name] for name in compared if old_digests[name] != settings.digests[name]]
+    changes += [_CHANGED_CONTENT[name] for name in compared if old_digests[name] != new_digests[name]]
     if not changes:
         return
     cure = "Repeat its command to resume it, or choose another --out."

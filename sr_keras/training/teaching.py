@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
@@ -28,7 +29,9 @@ def open_teacher(teacher: Any, scales: Sequence[int]) -> Teacher:
     if len(scales) > 1:
         raise UsageError("--teacher works at one scale. Give a single --scale.")
     model = as_model(teacher, scales[0])
-    name = str(teacher) if isinstance(teacher, str | os.PathLike) else type(model).__name__
+    name = type(model).__name__
+    if isinstance(teacher, str | os.PathLike):
+        name = str(Path(teacher).resolve() if Path(teacher).exists() else teacher)
     digest = hashlib.sha256(b"".join(array.tobytes() for array in weight_arrays(model).values()))
     return Teacher(model, name, digest.hexdigest()[:16], measure(model).multiple)
 
