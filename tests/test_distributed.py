@@ -18,7 +18,7 @@ sys.exit(sr_keras.cli.main(sys.argv[1:]))
 
 
 def arguments(photos, out, *more):
-    options = ("--scale", 2, "--patch-size", 24, "--batch-size", 4, "--steps", 6, "--precision", "float32")
+    options = ("--scale", 2, "--patch-size", 8, "--batch-size", 4, "--steps", 6, "--precision", "float32")
     return ["train", *map(str, ("--data", photos, "--out", out, *options, *(more or ("--blocks", 1, "--filters", 16))))]
 
 

@@ -69,6 +69,7 @@ def test_gradients_are_the_plain_models(build, height, width):
         assert gap(ours, expected) <= 2e-4 * np.abs(expected).max() + 1e-6, weight.path
 
 
+@pytest.mark.both_backends
 def test_folding_is_used_where_it_pays_and_is_right():
     model = toys.edsr(blocks=1)
     assert forward.should_fold(model, 8, 32)

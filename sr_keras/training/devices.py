@@ -1,6 +1,8 @@
 """Spreads a run over the devices at hand: `tf.distribute` on TensorFlow, `keras.distribution` on JAX."""
 
-from contextlib import AbstractContextManager, nullcontext
+import random
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import keras
@@ -65,6 +67,22 @@ class Devices:
         import tensorflow as tf
 
         return tf.distribute.MirroredStrategy(self.names).scope()
+
+    @contextmanager
+    def drawing_alike(self) -> Iterator[None]:
+        """JAX refuses a shared weight whose first value differs between processes, even if it is replaced at once.
+
+        Keras draws those values from Python's generator, which gets its own state back afterwards.
+        """
+        if self.workers == 1:
+            yield
+            return
+        state = random.getstate()
+        random.seed(0)
+        try:
+            yield
+        finally:
+            random.setstate(state)
 
     def compile_options(self) -> dict[str, Any]:
         """XLA and several steps per call, where they help. `MirroredStrategy` supports neither."""

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from sr_keras.compiling import compile_function
 from sr_keras.graph.folding import fold, folding_pays
 from sr_keras.graph.keras_internals import all_layers, is_functional
 from sr_keras.graph.layer_graph import LayerGraph
@@ -26,7 +27,7 @@ def should_fold(model: keras.Model, batch_size: int, patch_size: int, multiple: 
     try:
         if not folding_pays(LayerGraph.of(model), batch_size * patch_size**2):
             return False
-        plain, folded = _training_output(model, probe), _training_output(FoldedForward(model), probe)
+        plain, folded = (_training_output(layer, probe) for layer in (model, FoldedForward(model)))
     except Exception as error:  # A user's layer can fail in any way outside its model.
         logger.debug("%s trains with its tail unfolded: %s", model.name, error)
         return False
@@ -50,5 +51,11 @@ class FoldedForward(keras.layers.Layer):
 
 def _training_output(layer: keras.Layer, image: Tensor) -> np.ndarray:
     """The scope keeps batch norm's averages as they are, and gives dropout the same draws each time."""
-    with keras.StatelessScope():
-        return ops.convert_to_numpy(keras.tree.flatten(layer(image, training=True))[0])
+
+    def output(image: Tensor) -> Tensor:
+        with keras.StatelessScope():
+            return keras.tree.flatten(layer(image, training=True))[0]
+
+    if keras.backend.backend() == "jax":  # Otherwise it would compile each operation by itself.
+        return np.asarray(compile_function(output, [], [])(image))
+    return ops.convert_to_numpy(output(image))

@@ -96,7 +96,8 @@ class _Run:
         if devices.is_chief:
             validation = Validation(self._start.model, self._held_out, settings, len(devices.names))
         with devices.scope():
-            trainer = Trainer(self._start, settings, self._teacher, **devices.compile_options())
+            with devices.drawing_alike():
+                trainer = Trainer(self._start, settings, self._teacher, **devices.compile_options())
             if checkpoint.arrays:
                 fitting.resume(trainer, settings, checkpoint)
             if devices.is_chief:
