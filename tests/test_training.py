@@ -9,8 +9,8 @@ from helpers import MOBILE, ROOT, gap, photo, save
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sr_keras
+from sr_keras import archive, presets, resize
 from sr_keras import cli as command_line
-from sr_keras import presets, resize
 from sr_keras.optimizers import Muon, orthogonalize
 from sr_keras.recipes import compile_arguments, recipe_for
 from sr_keras.synthetic import dead_leaves
@@ -117,6 +117,8 @@ def test_every_preset_has_a_command(preset):
     options = command_line.parser().parse_args(["train", *flags])
     scales = options.scale or [presets.catalogue()[options.init]["scale"]]
     assert presets.catalogue()[preset]["scale"] in scales
+    header, _ = archive.load(presets.WEIGHTS / presets.catalogue()[preset]["file"])
+    assert (options.margin or 0) == header["arguments"].get("margin", 0)
     assert (options.degradation == "photo") == ("photo" in preset)
     assert all((options.steps, options.batch_size, options.patch_size, options.learning_rate))
 

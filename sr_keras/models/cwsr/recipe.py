@@ -15,6 +15,7 @@ class CWSRRecipe(Recipe):
     max_norm = Recipe.max_norm / LEVELS_PER_UNIT**2
     first_loss_scale = 2.0**16
     paper_schedule = Geometric
+    weightless_arguments = ("margin",)
 
     def scale_arguments(self, scales: Sequence[int]) -> dict[str, Any]:
         """A batch of several scales arrives enlarged already."""
