@@ -8,6 +8,7 @@ from keras import ops
 from sr_keras.layers.base import Tensor, register
 from sr_keras.layers.luma import LEVELS_PER_UNIT, luma
 from sr_keras.layers.wavelet import dwt
+from sr_keras.perceptual.loss import Perceptual as Perceptual
 
 
 @register
