@@ -1,0 +1,178 @@
+"""The perceptual loss and the discriminator, on a small random backbone."""
+
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+from backbones import save_small_vgg
+from helpers import gap, photo, python
+from keras import ops
+
+import sr_keras
+from sr_keras import resize
+from sr_keras.losses import Perceptual
+from sr_keras.perceptual.discriminator import (
+    Discriminator,
+    SpectralConv,
+    discriminator_loss,
+    discriminator_optimizer,
+    generator_loss,
+)
+
+pytestmark = pytest.mark.both_backends
+
+CROPS = [photo(24, 20, offset) for offset in (40, 90)]
+HIGH_RES = np.array(CROPS, "float32")
+LOW_RES = np.array([resize.shrink(crop, 2) for crop in CROPS], "float32")
+SOFT = np.array([resize.enlarge(resize.shrink(crop, 2), 2) for crop in CROPS], "float32")
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    return save_small_vgg(tmp_path_factory.mktemp("vgg"))
+
+
+def tiny_model(dtype="float32"):
+    start = keras.initializers.RandomNormal(stddev=0.05, seed=0)
+    convolution = keras.layers.Conv2D(12, 3, padding="same", kernel_initializer=start, dtype=dtype)
+    model = keras.Sequential([keras.Input((None, None, 3)), convolution, sr_keras.layers.DepthToSpace(2, dtype=dtype)])
+    model.dtype_policy = dtype
+    return model
+
+
+def compiled(function):
+    """Eager JAX compiles each operation apart, which is slow."""
+    return pytest.importorskip("jax").jit(function) if keras.backend.backend() == "jax" else function
+
+
+def test_the_loss_is_the_documented_sum(backbone):
+    loss = Perceptual(backbone=backbone, reduction=None)
+
+    def unit(x):
+        return x / np.sqrt(np.square(x).sum(-1, keepdims=True) + 1e-6)
+
+    def cells(size):
+        return [slice(index * size // 4, -(-(index + 1) * size // 4)) for index in range(4)]
+
+    features, terms = compiled(loss.features), []
+    for stage in zip(features(HIGH_RES).stages, features(SOFT).stages, strict=True):
+        true, made = map(np.asarray, stage)
+        pooled = [(true - made)[:, i, j].mean((1, 2)) for i in cells(true.shape[1]) for j in cells(true.shape[2])]
+        contrast = np.abs(pooled).mean((0, 2)) / true.mean((1, 2, 3))
+        terms.append(np.square(unit(true) - unit(made)).sum(-1).mean((1, 2)) + 1.5 * contrast)
+    expected = np.abs(HIGH_RES - SOFT).mean((1, 2, 3)) / 255 + 0.25 * np.mean(terms, axis=0)
+    call = compiled(lambda a, b: loss(a, b))
+    assert len(terms) == 4
+    assert gap(call(HIGH_RES, SOFT), expected) < 1e-5
+    assert gap(call(HIGH_RES, HIGH_RES), [0, 0]) < 1e-6
+    assert np.isfinite(call(HIGH_RES[:, :1, :3], SOFT[:, :1, :3])).all()
+
+
+def test_it_trains_in_mixed_precision_under_xla_and_reloads(backbone, tmp_path):
+    model = tiny_model("mixed_float16")
+    loss = Perceptual(0.5, backbone=backbone, backbone_dtype="float16")
+    model.compile(keras.optimizers.Adam(3e-3), loss, jit_compile=True)
+    history = model.fit(LOW_RES, HIGH_RES, epochs=12, verbose=0).history["loss"]
+    assert history[-1] < 0.8 * history[0]
+
+    model.save(tmp_path / "perceptual.keras")
+    assert keras.saving.load_model(tmp_path / "perceptual.keras").loss.get_config() == loss.get_config()
+
+
+def test_the_backbone_is_in_neither_the_file_nor_the_compiled_graph(backbone, tmp_path):
+    sizes, loss = [], Perceptual(backbone=backbone)
+    for kind in (sr_keras.losses.Charbonnier(), loss):
+        model = tiny_model()
+        model.compile("sgd", kind)
+        model.save(tmp_path / "model.keras")
+        with zipfile.ZipFile(tmp_path / "model.keras") as file:
+            sizes.append(file.getinfo("model.weights.h5").file_size)
+    assert sizes[0] == sizes[1]
+
+    if keras.backend.backend() == "jax":
+        arguments = compiled(loss.features).lower(SOFT).as_text().split("@main(")[1].split("->")[0]
+        assert "3x3x8x8xf32" in arguments
+    else:
+        traced = pytest.importorskip("tensorflow").function(loss.features, autograph=False).get_concrete_function(SOFT)
+        assert len(traced.variables) == 20
+
+
+TWO_DEVICES = """
+import sys, keras, numpy as np, sr_keras
+on_jax = keras.backend.backend() == "jax"
+if not on_jax:
+    import tensorflow as tf
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+devices = ["cpu:0", "cpu:1"]
+spread = keras.distribution.DataParallel(devices=devices) if on_jax else tf.distribute.MirroredStrategy(devices)
+sr_keras.losses, sr_keras.layers  # Registers them.
+with spread.scope():
+    model = keras.saving.load_model(sys.argv[1] + "/start.keras")
+    print(*model.fit(*np.load(sys.argv[1] + "/batch.npz").values(), epochs=2, verbose=0).history["loss"])
+"""
+
+
+def test_a_reloaded_model_trains_on_two_devices(backbone, tmp_path):
+    model = tiny_model()
+    model.compile(keras.optimizers.Adam(1e-3), Perceptual(backbone=backbone))
+    model.save(tmp_path / "start.keras")
+    np.savez(tmp_path / "batch.npz", LOW_RES, HIGH_RES)
+    first, second = map(float, python(TWO_DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2").split())
+    on_one_device = compiled(lambda output: model.loss(HIGH_RES, output))(model(LOW_RES))
+    assert first == pytest.approx(float(on_one_device), rel=1e-4)
+    assert second < first
+
+
+def test_bad_settings_are_refused(backbone):
+    for settings in ({"feature_weight": -1}, {"feature_weight": float("nan")}, {"backbone_dtype": "int8"}):
+        with pytest.raises(sr_keras.UsageError, match=next(iter(settings))):
+            Perceptual(backbone=backbone, **settings)
+
+
+def test_spectral_normalisation_finds_the_largest_singular_value():
+    layer = SpectralConv(4, 3)
+    layer.build((None, None, None, 2))
+    kernel = np.random.default_rng(0).normal(0, [9, 3, 2, 1], (3, 3, 2, 4))
+    layer.kernel.assign(kernel)
+    before = layer.singular_vector.numpy()
+    layer.normalized_kernel()
+    assert gap(layer.singular_vector.numpy(), before) == 0
+    for _ in range(10):
+        normalized = np.asarray(layer.normalized_kernel(training=True))
+    assert np.linalg.norm(normalized.reshape(-1, 4), 2) == pytest.approx(1, abs=1e-4)
+    assert gap(layer.kernel.numpy(), kernel) < 1e-5
+
+
+def test_the_adversarial_losses_average_over_heads():
+    high, unsure = np.full((1, 4, 4, 1), 30, "float32"), np.zeros((1, 1, 1, 1), "float32")
+    assert gap(discriminator_loss([high, unsure], [-high, unsure]), [np.log(2)]) < 1e-6
+    assert gap(generator_loss([-high, high]), [15]) < 1e-5
+
+
+class Judge(keras.Model):
+    """Trains a discriminator alone. Its output is the discriminator's loss."""
+
+    def __init__(self, perceptual):
+        super().__init__()
+        self.perceptual, self.discriminator = perceptual, Discriminator(8, dtype="mixed_bfloat16")
+
+    def call(self, images, training=False):
+        logits = self.discriminator(self.perceptual.features(ops.concatenate(images)), training=training)
+        real, fake = zip(*(ops.split(head, 2) for head in logits), strict=True)
+        return discriminator_loss(real, fake)
+
+
+def test_the_discriminator_learns_to_tell_soft_from_sharp(backbone):
+    keras.utils.set_random_seed(0)
+    judge = Judge(Perceptual(backbone=backbone, backbone_dtype="bfloat16"))
+    optimizer = discriminator_optimizer()
+    optimizer.learning_rate = 0.02
+    judge.compile(optimizer, lambda _, loss: loss)
+    history = [judge.train_on_batch((HIGH_RES, SOFT), np.zeros(2)) for _ in range(30)]
+    assert history[0] > 1.3
+    assert history[-1] < history[0] - 0.1
+    assert len(judge.trainable_weights) == 2 * 13  # The heads' convolutions, and none of the backbone's.
+    config = judge.discriminator.get_config()
+    assert Discriminator.from_config(config).get_config() == config
