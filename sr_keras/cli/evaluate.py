@@ -1,4 +1,4 @@
-"""Score models on sets of images: PSNR and SSIM, as the papers do."""
+"""Score models on sets of images: PSNR, SSIM, LPIPS and DISTS, as the papers do."""
 
 import argparse
 import json
@@ -9,6 +9,8 @@ from sr_keras.cli.options import add_inference_arguments, inference_options, pri
 from sr_keras.errors import UsageError
 from sr_keras.files import atomic, check_new
 
+_DECIMALS = {"psnr": 3, "ssim": 4, "lpips": 4, "dists": 4}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -17,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--degrade", nargs="+", default=[], metavar="HOW", help="area, bilinear, lanczos, noise:5, jpeg:75"
     )
+    parser.add_argument("--metrics", **many, type=str.lower, choices=_DECIMALS, help="default: psnr ssim")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the results, with each image's scores")
     parser.add_argument("--sheet", type=Path, metavar="FILE", help="draw labelled crops: bicubic, models, truth")
     parser.add_argument("--overwrite", action="store_true", help="replace a --json or --sheet file that exists")
@@ -46,23 +49,12 @@ def run(options: argparse.Namespace) -> None:
             if options.sheet:
                 sheet.add(*seen)
 
+        chosen = {"metrics": options.metrics} if options.metrics else {}
         results = evaluate(
-            options.model, options.data, degrade=options.degrade, watch=watch, **inference_options(options)
+            options.model, options.data, degrade=options.degrade, watch=watch, **chosen, **inference_options(options)
         )
 
-    rows = [
-        [
-            r["model"],
-            r["data"],
-            f"x{r['scale']}",
-            f"{r['psnr']:.3f}",
-            f"{r['ssim']:.4f}",
-            len(r["images"]),
-            r["protocol"],
-        ]
-        for r in results
-    ]
-    print_table(["Model", "Data", "Scale", "PSNR", "SSIM", "Images", "Protocol"], rows)
+    _print_results(results)
     if options.json:
         # JSON has no infinity, which is the PSNR of a perfect image.
         finite = json.loads(json.dumps(results), parse_constant=lambda _: None)
@@ -70,3 +62,13 @@ def run(options: argparse.Namespace) -> None:
             draft.write_text(json.dumps(finite, indent=2) + "\n")
     if options.sheet:
         images.write(options.sheet, images.Picture(sheet.draw()))
+
+
+def _print_results(results: list[dict[str, Any]]) -> None:
+    metrics = [key for key in results[0] if key in _DECIMALS]
+    rows = []
+    for result in results:
+        scores = [f"{result[name]:.{_DECIMALS[name]}f}" for name in metrics]
+        names = [result["model"], result["data"], f"x{result['scale']}"]
+        rows.append([*names, *scores, len(result["images"]), result["protocol"]])
+    print_table(["Model", "Data", "Scale", *map(str.upper, metrics), "Images", "Protocol"], rows)

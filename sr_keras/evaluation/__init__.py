@@ -6,6 +6,7 @@ from typing import Any
 from sr_keras import presets
 from sr_keras.data.sets import ImageSet, SetName, as_list
 from sr_keras.evaluation.degrading import Degradation
+from sr_keras.evaluation.measures import Metrics
 from sr_keras.evaluation.scoring import Watcher, open_test_set, score
 from sr_keras.upscaling.upscaler import Upscaler
 
@@ -16,6 +17,7 @@ def evaluate(
     *,
     scale: int | None = None,
     degrade: Sequence[str] = (),
+    metrics: Sequence[str] = ("psnr", "ssim"),
     precision: str = "float32",
     pooling: str | None = None,
     self_ensemble: bool = False,
@@ -23,13 +25,14 @@ def evaluate(
     approximate_tiles: bool = False,
     watch: Watcher | None = None,
 ) -> list[dict[str, Any]]:
-    """One result for each model and set, with `model`, `data`, `scale`, `protocol`, `psnr`, `ssim` and `images`.
+    """One result for each model and set, with `model`, `data`, `scale`, `protocol`, each metric and `images`.
 
     Args:
         models: Anything that `upscale` takes as a model, "bicubic", or a list of those.
         data: A folder, a benchmark's name such as "set5", or a list of those.
         scale: By default each model's own, and for bicubic each of the other models'.
         degrade: Changes to the input, such as `["area", "jpeg:75"]`; see `degrading.Degradation`.
+        metrics: Any of "psnr", "ssim", "lpips" and "dists". The last two need the `perceptual` extra.
         precision, pooling, self_ensemble, max_memory, approximate_tiles: As for `upscale`.
         watch: Called after each image.
     """
@@ -44,8 +47,9 @@ def evaluate(
         for name in as_list(data)
         for s in sorted({upscaler.scale for upscaler in upscalers})
     }
+    chosen = Metrics(metrics, max_memory)
     return [
-        _score(upscaler, str(name), sets[name, upscaler.scale], degradation, watch)
+        _score(upscaler, str(name), sets[name, upscaler.scale], degradation, chosen, watch)
         for upscaler in upscalers
         for name in as_list(data)
     ]
@@ -63,7 +67,9 @@ def _upscalers(models: list[Any], scale: int | None, options: dict[str, Any]) ->
     return upscalers
 
 
-def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, watch: Watcher | None) -> dict:
+def _score(
+    upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradation, metrics: Metrics, watch: Watcher | None
+) -> dict:
     runtime = upscaler.runtime()
     settings = f"precision: {runtime.precision}; pooling: {runtime.plan.pooling}"
     if upscaler.self_ensemble:
@@ -76,5 +82,6 @@ def _score(upscaler: Upscaler, data: str, found: ImageSet, degradation: Degradat
         data=data,
         scale=runtime.scale,
         settings=settings,
+        metrics=metrics,
         watch=watch,
     )

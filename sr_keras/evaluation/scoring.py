@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sr_keras import fidelity, resize
+from sr_keras import resize
 from sr_keras.data.pairs import Pair, as_rgb
 from sr_keras.data.sets import ImageSet, SetName, open_set
 from sr_keras.errors import InputError
 from sr_keras.evaluation.degrading import Degradation
+from sr_keras.evaluation.measures import Metrics
 
 # Takes the result being filled in, an image's scores, and its low-resolution, enlarged and true pixels.
 # Those are RGB in 0-255: uint8, or for 16-bit images float32 with the set's peak at 255.
@@ -33,6 +34,7 @@ def score(
     data: str,
     scale: int,
     settings: str,
+    metrics: Metrics | None = None,
     watch: Watcher | None = None,
 ) -> dict[str, Any]:
     """One of `evaluate`'s results.
@@ -41,7 +43,9 @@ def score(
         enlarge: Takes uint8 or uint16 `(h, w, 1 or 3)`, and gives the same kind `scale` times larger.
         model, data: The names for the result.
         settings: How the model runs, for the end of the protocol.
+        metrics: By default PSNR and SSIM.
     """
+    metrics = metrics or Metrics()
     survey = _Survey(found)
     result: dict[str, Any] = {"model": model, "data": data, "scale": scale}
     images: list[dict[str, Any]] = []
@@ -51,23 +55,22 @@ def score(
         if not survey.is_grey:
             pair = pair.in_colour()
         truth = resize.crop_to_multiple(pair.high_res, scale)
-        if min(truth.shape[:2]) < fidelity.SSIM_WINDOW + 2 * scale:
+        if min(truth.shape[:2]) < metrics.smallest_side(scale):
             raise InputError(f"{example.name} is too small to score at x{scale}.")
         low_res = degradation(pair, scale)
         enlarged = enlarge(np.ascontiguousarray(low_res))
 
         low_res, enlarged, truth = map(survey.in_0_to_255, (low_res, enlarged, truth))
-        ours, theirs = fidelity.luma(enlarged, scale), fidelity.luma(truth, scale)
-        images.append({"name": example.name, "psnr": fidelity.psnr(ours, theirs), "ssim": fidelity.ssim(ours, theirs)})
+        images.append({"name": example.name, **metrics(enlarged, truth, scale)})
         depths.add(survey.describe_depth(pair))
         inputs.add(degradation.describe(pair))
         if watch:
             watch(result, images[-1], low_res, enlarged, truth)
 
-    protocol = [f"Y of {' and '.join(sorted(depths))}, {scale} px shaved", f"input: {' and '.join(sorted(inputs))}"]
+    protocol = [metrics.describe(" and ".join(sorted(depths)), scale), f"input: {' and '.join(sorted(inputs))}"]
     if found.layout:
         protocol.append(f"layout: {found.layout}")
-    means = {key: statistics.fmean(image[key] for image in images) for key in ("psnr", "ssim")}
+    means = {key: statistics.fmean(image[key] for image in images) for key in metrics.names}
     return result | {"protocol": "; ".join([*protocol, settings])} | means | {"images": images}
 
 

@@ -29,18 +29,22 @@ class Sheet:
         if name not in rows and len(rows) < IMAGES_PER_SET:
             bicubic = resize.enlarge(low_res, scale)
             window = _hardest_window(fidelity.luma(bicubic) - fidelity.luma(truth))
-            score = fidelity.psnr(fidelity.luma(bicubic, scale), fidelity.luma(truth, scale))
             cells = [
-                _cell(f"bicubic x{scale}\n{score:.2f} dB", bicubic[window]),
+                _cell(f"bicubic x{scale}\n{_psnr(bicubic, truth, scale):.2f} dB", bicubic[window]),
                 _cell(f"truth\n{name}", truth[window]),
             ]
             rows[name] = window, cells
         if name in rows and result["model"] != "bicubic":
             window, cells = rows[name]
-            cells.insert(-1, _cell(f"{result['model']}\n{image['psnr']:.2f} dB", enlarged[window]))
+            cells.insert(-1, _cell(f"{result['model']}\n{_psnr(enlarged, truth, scale):.2f} dB", enlarged[window]))
 
     def draw(self) -> np.ndarray:
         return labelled_grid([cells for rows in self._sets.values() for _, cells in rows.values()])
+
+
+def _psnr(enlarged: np.ndarray, truth: np.ndarray, scale: int) -> float:
+    """Labels give PSNR, whichever metrics are being reported."""
+    return fidelity.psnr(fidelity.luma(enlarged, scale), fidelity.luma(truth, scale))
 
 
 def _cell(label: str, crop: np.ndarray) -> Cell:
