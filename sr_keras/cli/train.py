@@ -15,10 +15,10 @@ from sr_keras.files import printable
 from sr_keras.hardware import backend
 from sr_keras.training import Progress, train
 from sr_keras.training.progress import ProgressCallback, logger
-from sr_keras.training.request import DEVICES
+from sr_keras.training.request import DEVICES, LOSSES
 
 _SHARED = ("val", "recipe", "steps", "minutes", "batch_size", "patch_size", "learning_rate", "precision", "device")
-_OWN = ("out", "scale", "init", "teacher", "degradation", "seed", "extend", "checkpoint_seconds")
+_OWN = ("out", "scale", "init", "teacher", "loss", "degradation", "seed", "extend", "checkpoint_seconds")
 
 
 def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", type=int, nargs="+", metavar="S", help="default: --init's, or 4; CWSR takes several")
     parser.add_argument("--init", metavar="M", help="start from this preset, run folder or .keras file")
     parser.add_argument("--teacher", metavar="M", help="distil from this preset, run folder or .keras file")
+    parser.add_argument("--loss", choices=LOSSES, help="default: pixel; the others look sharper and invent detail")
     parser.add_argument("--degradation", choices=DEGRADATIONS, help="default: --init's, or bicubic")
     add_budget_arguments(parser)
     parser.add_argument("--extend", action="store_true", help="continue the run to --steps or --minutes in all")

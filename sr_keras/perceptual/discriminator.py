@@ -51,9 +51,12 @@ class SpectralConv(keras.layers.Layer):
             self.singular_vector.assign(ops.stop_gradient(right / singular_value))
         return self.kernel / singular_value
 
-    def call(self, x: Tensor, training: bool = False) -> Tensor:
+    def call(self, x: Tensor, training: bool = False, frozen: bool = False) -> Tensor:
         kernel = ops.cast(self.normalized_kernel(training), self.compute_dtype)
-        return ops.conv(x, kernel, self.strides, padding="same") + self.bias
+        bias = ops.cast(self.bias, self.compute_dtype)
+        if frozen:
+            kernel, bias = ops.stop_gradient(kernel), ops.stop_gradient(bias)
+        return ops.conv(x, kernel, self.strides, padding="same") + bias
 
     def get_config(self) -> dict[str, Any]:
         own = {"filters": self.filters, "kernel_size": self.kernel_size, "strides": self.strides}
@@ -65,7 +68,7 @@ class Discriminator(keras.layers.Layer):
     """Maps `Perceptual.features(images)` to four float32 maps of logits, which are high where an image looks real.
 
     One head sees the image less its 5x5 blur, and the others see VGG16's stages 2 to 4. Pass `training=True` in
-    the call that trains it.
+    the call that trains it, and `frozen=True` in one whose gradient must not reach its weights.
     """
 
     def __init__(self, filters: int = 64, **kwargs: Any) -> None:
@@ -88,15 +91,15 @@ class Discriminator(keras.layers.Layer):
                 convolution.build((None, None, None, channels))
                 channels = convolution.filters
 
-    def call(self, features: Features, training: bool = False) -> list[Tensor]:
+    def call(self, features: Features, training: bool = False, frozen: bool = False) -> list[Tensor]:
         detail = features.image - ops.average_pool(features.image, 5, 1, padding="same")
         # Spectral normalisation limits each head's gain, so every input is brought to about unit size first.
         stages = [unit_length(stage) * math.sqrt(stage.shape[-1]) for stage in features.stages[1:]]
         logits = []
         for (*hidden, last), x in zip(self.heads, [detail / _DETAIL_LEVELS, *stages], strict=True):
             for convolution in hidden:
-                x = ops.leaky_relu(convolution(x, training=training), 0.2)
-            logits.append(ops.cast(last(x, training=training), "float32"))
+                x = ops.leaky_relu(convolution(x, training=training, frozen=frozen), 0.2)
+            logits.append(ops.cast(last(x, training=training, frozen=frozen), "float32"))
         return logits
 
     def get_config(self) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class Perceptual(keras.losses.Loss):
         check_choice("backbone_dtype", self.backbone_dtype, ("float32", "bfloat16", "float16"))
         stages = vgg_weights.pretrained() if backbone is None else vgg_weights.read(backbone)
         self._vgg = VGG16(stages[:_STAGES], self.backbone_dtype)
+        self.stage_shapes = [(None, None, None, len(bias)) for *_, (_, bias) in stages[:_STAGES]]
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return self.distance(self.features(y_true), self.features(y_pred))

@@ -29,6 +29,7 @@ def train(
     teacher: "keras.Model | Name | None" = None,
     val: Name | None = None,
     recipe: str | None = None,
+    loss: str | None = None,
     degradation: str | None = None,
     batch_size: int | None = None,
     patch_size: int | None = None,
@@ -54,6 +55,7 @@ def train(
         teacher: A model or its name, to distil from.
         val: Validation images; by default a few are held out of `data`.
         recipe: "fast", the default, or "paper". It gives the length, sizes and rate that are left out.
+        loss: "pixel", the default; or "perceptual" or "adversarial", which look sharper and invent detail.
         degradation: "bicubic", "photo" or "rough"; by default what the starting preset or run was trained on.
         batch_size, patch_size: Patches per step over all devices, and their side in low-resolution pixels.
         learning_rate: The peak rate.
@@ -81,6 +83,7 @@ def train(
         teacher=teacher,
         val=val,
         recipe=recipe,
+        loss=loss,
         degradation=degradation,
         steps=steps,
         minutes=minutes,

@@ -95,7 +95,7 @@ class Monitor(keras.callbacks.Callback):
             steps_left = round(speed * max(self._budget - self.seconds, 0))
             trainer.schedule.steps.assign(float(self.step + max(steps_left, 0 if self.finished else 1)))
 
-        values = {**logs, "learning_rate": float(trainer.optimizer.learning_rate)}
+        values = {**logs, "learning_rate": float(trainer.schedule(trainer.optimizer.iterations))}
         values["patches_per_second"] = speed * self._settings.batch_size
         self._scores = self._record(self.step, self.seconds, values)
         trainer.reset_metrics()

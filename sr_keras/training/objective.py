@@ -7,7 +7,6 @@ import keras
 import numpy as np
 
 from sr_keras import fidelity
-from sr_keras.layers.base import Tensor
 from sr_keras.recipes import Recipe
 from sr_keras.training.health import Health
 
@@ -24,9 +23,9 @@ class Objective(keras.layers.Layer):
         self.recipe = recipe
         self.built = True
 
-    def loss(self, network: keras.Model, low_res: Tensor, target: Tensor, output: Tensor) -> Tensor:
-        """`network` is compiled with the recipe's loss, and has just turned `low_res` into `output`."""
-        return network.compute_loss(low_res, target, output)
+    def network_loss(self) -> Any:
+        """What the network is compiled with. Its `compute_loss` adds its own penalties to that."""
+        return self.recipe.loss()
 
     def optimizer(self, of_recipe: keras.Optimizer) -> keras.Optimizer:
         """The optimizer for the network's weights and this layer's."""

@@ -11,6 +11,7 @@ from sr_keras.data import DEGRADATIONS, MAX_SCALE
 from sr_keras.errors import UsageError, check_choice, check_range
 
 DEVICES = ("auto", "cpu")
+LOSSES = ("pixel", "perceptual", "adversarial")
 _WHOLE_NUMBERS = {"steps": (1, 10**9), "batch_size": (1, 100_000), "patch_size": (1, 10_000), "seed": (0, 2**32 - 1)}
 _HIGHEST = {"minutes": 10**6, "learning_rate": 100}
 
@@ -27,6 +28,7 @@ class Request:
     teacher: Any = None
     val: Any = None
     recipe: str | None = None
+    loss: str | None = None
     degradation: str | None = None
     steps: int | None = None
     minutes: float | None = None
@@ -43,6 +45,9 @@ class Request:
         for name, choices in {"recipe": RECIPES, "degradation": DEGRADATIONS, "precision": PRECISIONS}.items():
             if getattr(self, name) is not None:
                 check_choice(name, getattr(self, name), choices)
+        check_choice("loss", self.loss or "pixel", LOSSES)
+        if self.recipe == "paper" and self.loss not in (None, "pixel"):
+            raise UsageError(f"The papers train on pixels. Leave out `recipe` for the {self.loss} loss.")
         check_choice("device", self.device, DEVICES)
         for scale in self.scales:
             check_range("scale", scale, 2, MAX_SCALE)

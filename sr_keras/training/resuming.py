@@ -25,7 +25,7 @@ _CHANGED_CONTENT = {
 
 def inheriting(request: Request, stored: Mapping[str, Any]) -> Request:
     """`request` with the stored run's options for those that it leaves out."""
-    names = ["teacher", "val", "recipe", "degradation", "seed"]
+    names = ["teacher", "val", "recipe", "loss", "degradation", "seed"]
     if not request.is_in_place:
         names += ["init"] if stored["init"] else ["model"]
         request = replace(request, network={**stored["network"], **request.network})

@@ -6,7 +6,7 @@ from typing import TypeVar
 import keras
 import numpy as np
 
-Model = TypeVar("Model", bound=keras.Model)
+Model = TypeVar("Model", bound=keras.Layer)
 _SEEDS = 2**30
 
 

@@ -36,6 +36,7 @@ class Settings:
     precision: str
     seed: int
     teacher: str | None = None
+    loss: str = "pixel"
     extended_at: int = 0
     accelerated: bool | None = None  # Whether it started on a GPU or TPU.
     units: dict[str, float] = field(default_factory=dict)
@@ -84,6 +85,7 @@ def resolve(
         precision=chosen("precision"),
         seed=int(request.seed or 0),
         teacher=teacher.name if teacher else None,
+        loss=request.loss or "pixel",
         extended_at=stored.get("extended_at", 0),
         accelerated=stored.get("accelerated") if stored else devices.accelerated,
         units=stored.get("units", recipe.units(start.model)),

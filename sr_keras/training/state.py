@@ -4,6 +4,7 @@
 |---|---|
 | `optimizer/<slot>/<weight>` | A weight's momentum or moment, in the weight's shape |
 | `optimizer/<variable>` | The step, the run's length and the loss scale |
+| `optimizer/<optimizer>/...` | The same for each of an adversarial run's two optimizers |
 | `objective/<weight>` | A weight of the loss |
 | `random/<number>` | The state of a seed generator, such as dropout's |
 """
@@ -79,6 +80,10 @@ def _optimizer_entries(optimizer: keras.Optimizer, prefix: str, names: Mapping[i
     if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         entries = list(_optimizer_entries(optimizer.inner_optimizer, prefix, names))
         prefix = f"{prefix}/loss_scaling"
+    elif isinstance(optimizer, keras.optimizers.MultiOptimizer):
+        entries = []
+        for inner in optimizer.optimizers:
+            entries += _optimizer_entries(inner, f"{prefix}/{type(inner).__name__.lower()}", names)
     else:
         entries = [
             _Entry(f"{prefix}/{slot.name}/{names[id(slot.weight)]}", slot.variable, slot.weight.shape, slot.index)

@@ -8,8 +8,10 @@ from keras import ops
 from sr_keras.graph.copying import with_policy
 from sr_keras.hardware import policy
 from sr_keras.layers.base import Tensor
+from sr_keras.recipes import Recipe
 from sr_keras.training.forward import FoldedForward, should_fold
 from sr_keras.training.objective import Objective
+from sr_keras.training.perceptual import AdversarialObjective, PerceptualObjective
 from sr_keras.training.seeding import seed_random_layers
 from sr_keras.training.settings import Settings
 from sr_keras.training.start import Start
@@ -24,8 +26,8 @@ class Trainer(keras.Model):
     def __init__(self, start: Start, settings: Settings, teacher: Teacher | None = None, **options: Any) -> None:
         super().__init__(name="trainer", dtype="float32")
         self.network = with_policy(start.model, policy(settings.precision))
-        self.network.compile(optimizer=None, loss=start.recipe.loss(), jit_compile=False)
-        self.objective = Objective(start.recipe)
+        self.objective = _objective(start.recipe, settings)
+        self.network.compile(optimizer=None, loss=self.objective.network_loss(), jit_compile=False)
         self.teacher = None
         if teacher:
             self.teacher = with_policy(teacher.model, policy(settings.precision))
@@ -72,9 +74,17 @@ class Trainer(keras.Model):
         try:
             if self.teacher is not None:
                 y = distilled_target(y, _float32_image(self.teacher(x, training=False)))
-            return self.objective.loss(self.network, x, y, y_pred)
+            return self.network.compute_loss(x, y, y_pred)
         finally:
             self.network._losses_override = []
+
+
+def _objective(recipe: Recipe, settings: Settings) -> Objective:
+    if settings.loss == "perceptual":
+        return PerceptualObjective(recipe, settings.precision)
+    if settings.loss == "adversarial":
+        return AdversarialObjective(recipe, settings.precision, settings.seed)
+    return Objective(recipe)
 
 
 def _float32_image(outputs: Any) -> Tensor:
