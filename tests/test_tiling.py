@@ -1,6 +1,5 @@
 """The result does not depend on the memory budget."""
 
-
 import pytest
 from helpers import FASTEST, MOBILE, gap, photo, plain, randomized, tiled
 from hypothesis import given
