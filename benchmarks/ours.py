@@ -40,13 +40,16 @@ def on_device(name: str, image: np.ndarray) -> Work:
 
     import sr_keras
     from sr_keras.compiling import compile_function
-    from sr_keras.graph.staging import Staged
+    from sr_keras.graph.contract import measure
+    from sr_keras.graph.inference import inference_graph
+    from sr_keras.graph.stage_functions import stage_function
+    from sr_keras.graph.staging import make_plan
     from sr_keras.hardware import fastest_dtype
-    from sr_keras.models.lean import lean
 
-    staged = Staged(lean(sr_keras.load(name), fastest_dtype()))
-    graph = staged.graph(None, "uint8")
-    function = compile_function(graph.function, staged.lean.model.variables, graph.inputs, xla=True)
+    model = sr_keras.load(name, dtype=fastest_dtype())
+    graph = inference_graph(model)
+    whole = stage_function(graph, make_plan(graph, measure(model)), None, "uint8", gpu=True)
+    function = compile_function(whole.function, model.variables, whole.inputs, xla=True)
     pixels = keras.ops.convert_to_tensor(image[None])
     return lambda: np.asarray(function(pixels)[0][0, 0, 0])
 

@@ -13,6 +13,11 @@ def bottleneck(width: int) -> nn.Module:
     return nn.Sequential(nn.Linear(width, width // 16), nn.ReLU(), nn.Linear(width // 16, width))
 
 
+def upsampler(scale: int) -> list[nn.Module]:
+    steps = (2, 2) if scale == 4 else (scale,)
+    return [layer for step in steps for layer in (conv(64, 64 * step**2), nn.PixelShuffle(step))]
+
+
 class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -35,9 +40,7 @@ class MAMNet(nn.Module):
         super().__init__()
         self.head = conv(3, 64)
         self.body = nn.Sequential(*(Block(64) for _ in range(blocks)), conv(64, 64))
-        steps = (2, 2) if scale == 4 else (scale,)
-        upsampler = [layer for step in steps for layer in (conv(64, 64 * step**2), nn.PixelShuffle(step))]
-        tail = [conv(64, 3 * scale**2, 5), nn.PixelShuffle(scale)] if folded else [*upsampler, conv(64, 3)]
+        tail = [conv(64, 3 * scale**2, 5), nn.PixelShuffle(scale)] if folded else [*upsampler(scale), conv(64, 3)]
         self.tail = nn.Sequential(*tail)
 
     def forward(self, image: Tensor) -> Tensor:

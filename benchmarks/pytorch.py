@@ -1,31 +1,43 @@
 """PyTorch's contestants. Stock is eager float32; tuned is the fastest of the other modes."""
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.race import Work
+from sr_keras.hardware import has_bfloat16
 
-# All but stock are channels-last, and the compiled ones are half precision too. "graphed" adds CUDA graphs.
+# All but stock are channels-last. The compiled ones are in the fastest precision, and "graphed" adds CUDA graphs.
 MODES = ("stock", "float32", "half", "compiled", "graphed")
+FASTEST_EAGER = "half" if has_bfloat16() else "float32"  # Without its instructions, bfloat16 is many times slower.
+TUNED = (FASTEST_EAGER, "compiled")  # On a CPU, the faster of these counts.
+
+
+def build(network: str, scale: int) -> Any:
+    from benchmarks import peers, rivals
+
+    networks = {
+        "mamnet": peers.MAMNet,
+        "folded": partial(peers.MAMNet, folded=True),
+        "cwsr": peers.CWSR,
+        "edsr": rivals.EDSR,
+        "rlfn": rivals.RLFN,
+        "real-esrgan": rivals.RealESRGANSmall,
+    }
+    return networks[network](scale)
 
 
 def _prepare(network: str, scale: int, mode: str) -> tuple[Any, str, Any, Any]:
     import torch
 
-    from benchmarks import peers
-
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.benchmark = True
-    model = peers.CWSR(scale) if network == "cwsr" else peers.MAMNet(scale, folded=network == "folded")
     layout = torch.contiguous_format if mode == "stock" else torch.channels_last
-    return (
-        model.to(device, memory_format=layout),
-        device,
-        layout,
-        torch.bfloat16 if mode in MODES[2:] else torch.float32,
-    )
+    is_half = mode == "half" or (mode in ("compiled", "graphed") and (device == "cuda" or has_bfloat16()))
+    model = build(network, scale).to(device, memory_format=layout)
+    return model, device, layout, torch.bfloat16 if is_half else torch.float32
 
 
 def _forward(network: str, scale: int, mode: str) -> tuple[Any, str]:

@@ -6,21 +6,9 @@ from pathlib import Path
 
 from benchmarks import artifacts, fitting, ours, pictures, pytorch
 from benchmarks.race import Result, Setup, race
-from sr_keras.hardware import has_bfloat16
+from benchmarks.rows import Row, duration, versus
 
-Row = tuple[str, str, str]
 MAMNET, CWSR = {"model": "mamnet", "scale": 2}, {"model": "cwsr", "scale": 2}
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
-
-
-def versus(work: str, ours: Result, peers: dict[str, Result]) -> Row:
-    ratios = (
-        f"{name} {duration(peer.seconds)} (**{peer.seconds / ours.seconds:.2f}x**)" for name, peer in peers.items()
-    )
-    return work, duration(ours.seconds), ", ".join(ratios)
 
 
 def stock_and_tuned(results: dict[str, Result]) -> dict[str, Result]:
@@ -31,12 +19,12 @@ def stock_and_tuned(results: dict[str, Result]) -> dict[str, Result]:
 def _upscale_cell(network: str, scale: int, height: int, width: int, rounds: int) -> Iterator[Row]:
     image, model = [pictures.picture(height, width)], f"mamnet-x{scale}" if network == "mamnet" else "cwsr"
     headline = (network, scale, height) == ("mamnet", 4, 256)
-    # Where stock takes minutes, so does float32; where it is not the headline, compiling is left out as slower.
+    # Where stock takes minutes, so does float32.
     small = height * width * (scale**2 if network == "cwsr" else 1) <= 512**2
-    modes = ["stock", "half", *["float32"] * small, *["compiled"] * headline]
+    modes = ["stock", *pytorch.TUNED, *["float32"] * small]
     contestants: dict[str, Setup] = {mode: partial(pytorch.inference, network, scale, mode, image) for mode in modes}
     if headline:
-        contestants["tuned and folded"] = partial(pytorch.inference, "folded", scale, "half", image)
+        contestants["tuned and folded"] = partial(pytorch.inference, "folded", scale, pytorch.FASTEST_EAGER, image)
     for precision in ("auto", *["float32"] * small, *["int8"] * headline):
         contestants[f"our {precision}"] = partial(ours.inference, model, scale, image, precision=precision)
     results = race(contestants, rounds)
@@ -136,7 +124,7 @@ def exports(scratch: Path) -> Iterator[Row]:
 
 def training(scratch: Path) -> Iterator[Row]:
     photos = pictures.folder(scratch / "photos", 20, (400, 500))
-    tuned = "half" if has_bfloat16() else "float32"  # Without the instructions, bfloat16 is many times slower.
+    tuned = pytorch.FASTEST_EAGER
     for label, network, batch, size, steps, rounds in (
         ("MAMNet x4, 16 patches of 48x48", MAMNET | {"scale": 4}, 16, 48, 4, 3),
         ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 4, 3),
