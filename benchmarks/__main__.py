@@ -1,21 +1,36 @@
-"""Times every feature beside PyTorch and prints a Markdown table. Run it on an idle machine."""
+"""Times every feature beside PyTorch, and writes the tables in docs/speed.md. Run it on an idle machine."""
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import sections
+from benchmarks import limits, networks, page, sections
 
-ON_CPU = ("mamnet", "cwsr", "command", "large", "exports", "training")
+SECTIONS = {
+    "mamnet": sections.mamnet,
+    "cwsr": sections.cwsr,
+    "rivals": networks.rivals,
+    "own": networks.own_network,
+    "command": sections.command,
+    "large": sections.large,
+    "memory": limits.memory,
+    "exports": sections.exports,
+    "training": sections.training,
+    "gpu": sections.gpu,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=(*ON_CPU, "gpu"), default=ON_CPU, help="default: all but gpu")
+    on_cpu = [name for name in SECTIONS if name != "gpu"]
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=on_cpu, help="default: all but gpu")
     names = parser.parse_args().only
-    print("| Work | sr-keras | Against (how many times faster sr-keras is) |\n|---|---|---|")
+    print(page.HEADER)
     for name in names:
+        rows = []
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["SR_KERAS_CACHE"] = str(Path(scratch) / "cache")
-            for row in getattr(sections, name)(Path(scratch)):
-                print(f"| {' | '.join(row)} |", flush=True)
+            for row in SECTIONS[name](Path(scratch)):
+                print(page.line(row), flush=True)
+                rows.append(row)
+        page.write(name, rows)
