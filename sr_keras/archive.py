@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -21,12 +21,11 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplemen
 def save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """`header` holds `loading.archive_header` of the model, and whatever else the caller needs."""
     with atomic(path, durable=True) as draft:
-        np.savez(
-            draft,
-            allow_pickle=False,
-            **{_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)},
-            **arrays,
-        )
+        write(draft, header, arrays)
+
+
+def write(file: Path | BinaryIO, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    np.savez(file, allow_pickle=False, **{_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}, **arrays)
 
 
 def load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

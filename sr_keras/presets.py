@@ -10,6 +10,8 @@ from sr_keras.errors import UsageError
 WEIGHTS = Path(__file__).parent / "weights"
 DEFAULT_FAMILY = "mamnet-photo"
 DEFAULT_SCALE = 4
+# Each family that removes noise, and the one that it was fine-tuned from, which keeps it.
+KEEPS_NOISE = {"mamnet-photo": "mamnet"}
 TRAINING_DATA = (
     "DIV2K (its x4 release, used as ground truth), CLIC 2025, CID22, Kodak, BSD200, T91, General100, McMaster "
     "and GB82: 394 megapixels."
@@ -41,9 +43,14 @@ def is_known(name: str) -> bool:
     return any(name in (preset, family_of(preset)) for preset in catalogue())
 
 
+def members(name: str) -> dict[int, str]:
+    """The presets that a preset's or a family's `name` stands for, by scale."""
+    return {preset["scale"]: own for own, preset in catalogue().items() if name in (own, family_of(own))}
+
+
 def find(name: str, scale: int | None) -> str:
     """The preset that a known `name` means at `scale`."""
-    scales = {preset["scale"]: own for own, preset in catalogue().items() if name in (own, family_of(own))}
+    scales = members(name)
     if scale is None:
         return scales.get(DEFAULT_SCALE) or scales[max(scales)]
     if scale not in scales:

@@ -5,10 +5,11 @@ Nothing here loads Keras.
 
 import difflib
 import hashlib
+import io
 import logging
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -51,7 +52,7 @@ def resolve(model: ModelName | None, scale: int | None = None) -> Source:
     a preset of the same name.
     """
     if model is None:
-        return _read_preset(presets.find(presets.DEFAULT_FAMILY, scale))
+        return read_preset(presets.find(presets.DEFAULT_FAMILY, scale))
     path = Path(model)
     names_preset = isinstance(model, str) and presets.is_known(model)
     if path.is_dir() and (source := _read_folder(path, scale)):
@@ -59,7 +60,7 @@ def resolve(model: ModelName | None, scale: int | None = None) -> Source:
             logger.warning("Using the folder %s, not the preset of that name", path.resolve())
         return source
     if names_preset:
-        return _read_preset(presets.find(str(model), scale))
+        return read_preset(presets.find(str(model), scale))
     if path.is_dir():
         raise InputError(f"{path} holds no model.keras, checkpoint or SavedModel.")
     if not path.exists():
@@ -71,10 +72,27 @@ def resolve(model: ModelName | None, scale: int | None = None) -> Source:
     return Source(_KINDS[path.suffix.lower()], path, *_read(path), str(model), scale)
 
 
-def _read_preset(name: str) -> Source:
+def read_preset(name: str) -> Source:
     preset = presets.catalogue()[name]
     path = presets.WEIGHTS / preset["file"]
     return Source("archive", path, *_read(path), name, preset["scale"], name)
+
+
+@lru_cache(maxsize=4)
+def blend(source: Source, other: Source, share: float) -> Source:
+    """`source` with its weights moved `share` of the way to those of `other`.
+
+    Both are archives of one network. The result is only of use if one was fine-tuned from the other.
+    """
+    (header, ours), (_, theirs) = (archive.parse(each.content, each.path) for each in (source, other))
+    if {name: array.shape for name, array in ours.items()} != {name: array.shape for name, array in theirs.items()}:
+        raise UsageError(f"{source.name} and {other.name} are different networks, and cannot be blended.")
+    arrays = {
+        name: (1 - share) * ours[name].astype("float32") + share * theirs[name].astype("float32") for name in ours
+    }
+    content = io.BytesIO()
+    archive.write(content, header, arrays)
+    return replace(source, content=content.getvalue(), digest=sha256(f"{source.digest} {other.digest} {share}"))
 
 
 def _read_folder(folder: Path, scale: int | None) -> Source | None:
@@ -108,7 +126,7 @@ def _read(path: Path) -> tuple[bytes, str]:
     return _read_version(path.resolve(), (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _read_version(path: Path, version: tuple[int, ...]) -> tuple[bytes, str]:
     content = path.read_bytes()
     return content, sha256(content)
