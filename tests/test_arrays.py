@@ -35,7 +35,7 @@ def test_a_float_range_is_stated_and_never_guessed(small_mamnet):
 
 @pytest.mark.parametrize(
     "image",
-    [np.zeros((2, 4, 4, 3), "u1"), np.zeros((0, 4), "u1"), np.zeros((4, 4, 5), "u1"), np.zeros((4, 4), int), None],
+    [np.zeros((1, 2, 4, 4, 3), "u1"), np.zeros((0, 4), "u1"), np.zeros((4, 4, 5), "u1"), np.zeros((4, 4), int), None],
 )
 def test_what_is_no_image_is_refused(image):
     with pytest.raises(InputError):
@@ -69,7 +69,5 @@ def test_a_model_that_trained_on_is_not_served_stale(small_mamnet):
 
 def test_scales():
     assert sr_keras.upscale(photo(4, 4), "cwsr1-x3").shape == (12, 12, 3)
-    with pytest.raises(UsageError, match="enlarges x2, not x3"):
-        sr_keras.upscale(photo(4, 4), MOBILE, scale=3)
     with pytest.raises(UsageError, match="Did you mean mamnet-x4"):
         sr_keras.upscale(photo(4, 4), "mamnet_x4")

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from helpers import photo, save
 
-from sr_keras import files, images
+from sr_keras import files
+from sr_keras.images import reading
 from sr_keras.upscaling import batch
 
 TAG = "bicubic-x2"
@@ -32,7 +33,7 @@ def stems(folder):
     return sorted(path.name.removesuffix(f"_{TAG}.png") for path in folder.rglob("*.png"))
 
 
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".webp", ".bmp"])
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".webp", ".bmp", ".gif", ".avif"])
 def test_done_is_decided_by_content(upscale, tmp_path, suffix):
     first, second = (save(tmp_path / f"card{n}" / f"IMG{suffix}", photo(300, 300, n)) for n in (1, 2))
     os.utime(second, (0, 0))
@@ -145,7 +146,7 @@ with files.atomic(pathlib.Path(sys.argv[1])) as draft:
 
 @pytest.mark.parametrize(("max_memory", "reads_ahead"), [("1G", True), ("4K", False)])
 def test_reading_ahead_keeps_to_the_budget(upscale, folder, monkeypatch, max_memory, reads_ahead):
-    read, paths, read_during_first = images.read, [], []
+    read, paths, read_during_first = reading.read_first, [], []
 
     def enlarge(self, pixels, progress):
         deadline = time.monotonic() + (10 if reads_ahead else 0.2)
@@ -154,7 +155,7 @@ def test_reading_ahead_keeps_to_the_budget(upscale, folder, monkeypatch, max_mem
         read_during_first.append(len(paths))
         return pixels.repeat(2, 0).repeat(2, 1)
 
-    monkeypatch.setattr(images, "read", lambda path: paths.append(path) or read(path))
+    monkeypatch.setattr(reading, "read_first", lambda path, header: paths.append(path) or read(path, header))
     monkeypatch.setattr(batch.Upscaler, "enlarge", enlarge)
     assert upscale(folder, "--max-memory", max_memory)[0] == 0
     assert read_during_first[0] == 1 + reads_ahead

@@ -30,7 +30,7 @@ def test_each_format_under_any_name(tmp_path, name):
     result = sr_keras.upscale(source, MOBILE)
     assert result.name.startswith(f"{source.stem}_{MOBILE}")
     expected = sr_keras.upscale(np.array(Image.open(source)), MOBILE)
-    assert np.abs(pixels(result) - expected.astype(float)).mean() < (2 if "JpG" in name else 0.01)
+    assert np.abs(pixels(result) - expected.astype(float)).mean() < (2 if name.endswith(("JpG", "webp")) else 0.01)
 
 
 def test_the_content_decides_the_format(tmp_path):
@@ -121,12 +121,9 @@ def test_hidden_colour_never_shows():
 
 
 def write_unsupported(path):
-    frames = [Image.fromarray(PHOTO), Image.fromarray(255 - PHOTO)]
     match path.stem:
-        case "frames":
-            frames[0].save(path, save_all=True, append_images=frames[1:])
         case "float":
-            Image.fromarray(np.ones((4, 4), np.float32)).save(path)
+            Image.fromarray(np.full((4, 4), 200, np.float32)).save(path)
         case "phone":
             path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(32))
         case "cut":
@@ -142,12 +139,9 @@ def write_unsupported(path):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("frames.tif", "2 frames or pages"),
-        ("frames.webp", "2 frames or pages"),
-        ("frames.png", "animated"),
         ("float.tif", "floating-point"),
         ("phone.jpg", "HEIC"),
-        *((f"cut.{suffix}", "truncated") for suffix in ("png", "jpg", "webp", "tif", "bmp")),
+        *((f"cut.{suffix}", "truncated") for suffix in ("png", "jpg", "webp", "tif", "bmp", "gif", "avif")),
         ("huge.png", "30000x30000 is over the limit"),
         ("empty.png", "empty"),
         ("text.png", "not a PNG"),

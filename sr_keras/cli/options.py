@@ -12,8 +12,9 @@ from sr_keras.errors import UsageError, first_line
 from sr_keras.files import printable
 
 
-def add_inference_arguments(parser: argparse.ArgumentParser, precision: str) -> None:
-    parser.add_argument("--scale", type=int, metavar="S", help="default: the model's, or 4")
+def add_inference_arguments(parser: argparse.ArgumentParser, precision: str, *, with_scale: bool = True) -> None:
+    if with_scale:
+        parser.add_argument("--scale", type=int, metavar="S", help="default: the model's, or 4")
     choices = ("auto", *PRECISIONS, "int8")
     parser.add_argument("--precision", choices=choices, default=precision, help=f"default: {precision}")
     parser.add_argument("--max-memory", metavar="SIZE", help="such as 4G (default: half of what is free)")

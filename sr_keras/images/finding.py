@@ -6,23 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sr_keras.files import real_path
+from sr_keras.images.formats import HEIC_SUFFIXES, IMAGE_FORMATS, VIDEO_SUFFIXES
 
 logger = logging.getLogger("sr_keras")
 
-FORMATS = {
-    ".png": "PNG",
-    ".jpg": "JPEG",
-    ".jpeg": "JPEG",
-    ".jpe": "JPEG",
-    ".jfif": "JPEG",
-    ".webp": "WebP",
-    ".tif": "TIFF",
-    ".tiff": "TIFF",
-    ".bmp": "BMP",
-}
 RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef"}
 # Pictures that cannot be read. They are refused by name, not passed over as if they were text.
-_FOREIGN = {".heic", ".heif", ".avif", ".gif", ".jxl", ".jp2", ".exr", ".hdr", ".psd", ".ppm", ".pgm", ".tga"}
+_FOREIGN = {".jxl", ".jp2", ".exr", ".hdr", ".psd", ".ppm", ".pgm", ".tga"}
+_SUFFIXES = {suffix for format in IMAGE_FORMATS.values() for suffix in format.suffixes}
+_SUFFIXES |= HEIC_SUFFIXES | RAW_SUFFIXES | _FOREIGN
 
 
 @dataclass
@@ -30,6 +22,7 @@ class Listing:
     """What lies under a folder, sorted by path. Hidden files and folders are in no part of it."""
 
     images: list[Path] = field(default_factory=list)
+    videos: list[Path] = field(default_factory=list)
     passed_over: dict[Path, str] = field(default_factory=dict)  # With the reason.
     unreadable: dict[Path, OSError] = field(default_factory=dict)  # Folders and links, which may hide images.
 
@@ -47,8 +40,10 @@ def list_folder(folder: Path) -> Listing:
                     return
                 roots.append(target)
             visit_children(path)
-        elif path.suffix.lower() in FORMATS.keys() | RAW_SUFFIXES | _FOREIGN:
+        elif path.suffix.lower() in _SUFFIXES:
             listing.images.append(path)
+        elif path.suffix.lower() in VIDEO_SUFFIXES:
+            listing.videos.append(path)
         else:
             path.stat()  # Raises for a broken or looping link.
             listing.passed_over[path] = "not an image"
@@ -70,4 +65,4 @@ def find_images(folder: Path) -> tuple[list[Path], list[Path]]:
     listing = list_folder(folder)
     for path, error in listing.unreadable.items():
         logger.warning("Passed over %s: %s", path, error.strerror)
-    return listing.images, list(listing.passed_over)
+    return listing.images, sorted([*listing.passed_over, *listing.videos])

@@ -55,6 +55,7 @@ class Reader:
         self.big = self._unpack("H", 2) == (43,)
         self._word = "Q" if self.big else "I"
         self.unreadable: list[int] = []  # The tags that were passed over because they point outside the file.
+        self.cut_short = False  # Whether `directories` ended at one that could not be read.
 
     def directories(self) -> Iterator[Directory]:
         """One for each page, thumbnail or overview."""
@@ -67,6 +68,7 @@ class Reader:
             except ValueError:
                 if len(seen) == 1:
                     raise
+                self.cut_short = True
                 return
             yield directory
 
@@ -106,11 +108,17 @@ class Reader:
         return tag(field_type, np.frombuffer(self._bytes(position, size), dtype))
 
 
-def append(file: BinaryIO, directory: Directory, *, big: bool = False) -> None:
-    """Writes `directory` at the end of a little-endian file, and makes it the file's first and only one."""
+def append(file: BinaryIO, directory: Directory, *, big: bool = False, link: int | None = None) -> int:
+    """Writes `directory` at the end of a little-endian file, as its last. Returns the `link` for one after it.
+
+    `link` is where its offset goes. By default that is the file's header, so that it becomes the only one.
+    """
+    word_size = 8 if big else 4
     offset = _write(file, directory, big)
-    file.seek(8 if big else 4)
-    file.write(offset.to_bytes(8 if big else 4, "little"))
+    next_link = file.tell() - word_size
+    file.seek(link or word_size)
+    file.write(offset.to_bytes(word_size, "little"))
+    return next_link
 
 
 def to_exif(directory: Directory) -> bytes:

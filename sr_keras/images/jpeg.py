@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from sr_keras.files import insert
 from sr_keras.images import photoshop, stamp
-from sr_keras.images.picture import Metadata
+from sr_keras.images.picture import Metadata, Picture
 
 END_OF_IMAGE, START_OF_SCAN, APP0, APP1, APP13, APP15, COMMENT = 0xD9, 0xDA, 0xE0, 0xE1, 0xED, 0xEF, 0xFE
 LONGEST_EXIF = 65_527
@@ -71,8 +71,9 @@ def holds_xmp(packet: bytes) -> bool:
     return len(_XMP + packet) <= _LONGEST_SEGMENT
 
 
-def add_metadata(file: BinaryIO, metadata: Metadata, stamp: bytes) -> None:
+def add_metadata(file: BinaryIO, picture: Picture, stamp: bytes) -> None:
     """Adds to a file that libvips wrote, after the JFIF and EXIF segments that must come first."""
+    metadata = picture.metadata
     added = [Segment(APP1, _XMP + metadata.xmp)] if metadata.xmp and holds_xmp(metadata.xmp) else []
     if stamp:
         added.append(Segment(APP15, stamp))
@@ -83,4 +84,7 @@ def add_metadata(file: BinaryIO, metadata: Metadata, stamp: bytes) -> None:
     offset = file.seek(2)
     while (header := file.read(4))[1] in (APP0, APP1):
         offset = file.seek(offset + 2 + int.from_bytes(header[2:]))
+    if offset == 2:  # Told to keep no metadata, libvips leaves out the resolution too.
+        dpi = b"".join(min(max(round(value * 25.4), 1), 65535).to_bytes(2) for value in picture.pixels_per_mm)
+        added.insert(0, Segment(APP0, b"JFIF\0\x01\x01\x01" + dpi + bytes(2)))
     insert(file, offset, b"".join(segment.header() for segment in added))

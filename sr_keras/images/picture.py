@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,15 @@ class Metadata:
     jpeg_comments: list[bytes] = field(default_factory=list)
     geotiff: ifd.Directory = field(default_factory=dict)
     extra_samples: list[int] = field(default_factory=list)  # TIFF's kind for each channel after the colours.
+    lossy: bool = False  # Whether the file's codec had thrown detail away.
+    duration: float | None = None  # How long a frame of an animation is shown, in milliseconds.
+    plays: int = 0  # How many times the animation runs. 0 is for ever.
     left_out: list[str] = field(default_factory=list)  # In words, what the file held that no output can carry.
 
 
 @dataclass
 class Picture:
-    """uint8 or uint16 pixels `(h, w, c)`: grey or RGB, with alpha last if c is 2 or 4.
+    """uint8, uint16 or float32 pixels `(h, w, c)`: grey or RGB, with alpha last if c is 2 or 4.
 
     `extra_channels` are a TIFF's masks or further bands, each `(h, w, 1)`. They are neither colour nor alpha.
     """
@@ -56,3 +60,19 @@ class Picture:
         )
         pixels_per_mm = (self.pixels_per_mm[0] * across, self.pixels_per_mm[1] * down)
         return Picture(pixels, pixels_per_mm, metadata, extra_channels)
+
+
+class EncodedFrame(NamedTuple):
+    """One frame of an animation, encoded as a still."""
+
+    file: BinaryIO
+    width: int
+    height: int
+    has_alpha: bool
+    start: float  # In seconds, as the end is.
+    end: float
+    plays: int
+
+    def ticks(self, per_second: int) -> int:
+        """Its duration. The start and the end are rounded, so that errors do not add up over the frames."""
+        return round(self.end * per_second) - round(self.start * per_second)

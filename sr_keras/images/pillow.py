@@ -6,6 +6,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from sr_keras.errors import InputError
 from sr_keras.images import cmyk, vips, xmp
+from sr_keras.images.formats import DEFAULT_ENCODING, Encoding
 
 
 def from_pillow(image: Image.Image) -> np.ndarray:
@@ -28,19 +29,24 @@ def from_pillow(image: Image.Image) -> np.ndarray:
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def to_pillow(pixels: np.ndarray, like: Image.Image | None = None) -> Image.Image:
+def to_pillow(
+    pixels: np.ndarray, like: Image.Image | None = None, encoding: Encoding = DEFAULT_ENCODING
+) -> Image.Image:
     """An image of `pixels`, with the colour profile, EXIF and scaled DPI of the smaller image `like`."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     if like is None:
         return image
     upright, scale = ImageOps.exif_transpose(like), max(image.size) / max(like.size)
-    if "icc_profile" in upright.info and like.mode != "CMYK":
+    same_colours = like.mode != "CMYK" and Image.getmodebase(image.mode) == Image.getmodebase(like.mode)
+    if "icc_profile" in upright.info and (same_colours or like.mode in ("P", "PA")):
         image.info["icc_profile"] = upright.info["icc_profile"]
-    if "exif" in upright.info:
+    if "exif" in upright.info and not encoding.strip:
         image.info["exif"] = upright.getexif().tobytes()  # This leaves out the thumbnail.
-    if packet := upright.info.get("xmp"):
+    if not encoding.strip and (packet := upright.info.get("xmp")):
         packet = packet.encode() if isinstance(packet, str) else packet
         image.info["xmp"] = xmp.resized(packet, *image.size, scale, scale)
-    if "dpi" in upright.info:
+    if encoding.dpi:
+        image.info["dpi"] = (encoding.dpi, encoding.dpi)
+    elif "dpi" in upright.info:
         image.info["dpi"] = tuple(value * scale for value in upright.info["dpi"])
     return image

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import BinaryIO
 
 from sr_keras.errors import InputError
@@ -15,7 +15,7 @@ _TEXT = {b"tEXt", b"zTXt", b"iTXt"}
 _COLOUR = {b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI"}
 # These are read by libvips, or only describe how and when the old pixels were stored.
 _PASSED_OVER = {b"IHDR", b"PLTE", b"IDAT", b"tRNS", b"iCCP", b"pHYs", b"sBIT", b"hIST", b"sPLT", b"bKGD", b"tIME"}
-_PASSED_OVER |= {b"iDOT", b"vpAg", b"caNv", b"orNT", _STAMP}
+_PASSED_OVER |= {b"iDOT", b"vpAg", b"caNv", b"orNT", b"fcTL", b"fdAT", _STAMP}
 _XMP_KEYWORD = b"XML:com.adobe.xmp"
 # ImageMagick and GIMP keep these blocks as hexadecimal text.
 _RAW_EXIF_KEYWORDS = (b"Raw profile type exif", b"Raw profile type APP1")
@@ -24,13 +24,19 @@ _LONGEST_TEXT = 2**26
 _SRGB_GAMMA = (b"gAMA", struct.pack(">I", 45455))
 
 
-def read_metadata(file: BinaryIO) -> Metadata:
-    metadata = Metadata()
-    for kind, data, checksum in _chunks(file):
-        if kind == b"acTL":
-            raise InputError("it is an animated PNG; save its frames as separate images")
+def frame_count(file: BinaryIO) -> int:
+    count = 1
+    for kind, data, _ in chunks(file):
         if kind == b"CgBI":
             raise InputError("Apple's CgBI variant of PNG is not supported; save it again as a standard PNG")
+        if kind == b"acTL":
+            count = max(int.from_bytes(data[:4]), 1)
+    return count
+
+
+def read_metadata(file: BinaryIO) -> Metadata:
+    metadata = Metadata()
+    for kind, data, checksum in chunks(file):
         try:
             if checksum != zlib.crc32(kind + data):
                 raise ValueError("wrong checksum")
@@ -40,8 +46,8 @@ def read_metadata(file: BinaryIO) -> Metadata:
     return metadata
 
 
-def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, bytes, int]]:
-    """The type, data and checksum of each chunk that holds metadata, before the pixels or after them."""
+def chunks(file: BinaryIO, passed_over: Container[bytes] = _PASSED_OVER) -> Iterator[tuple[bytes, bytes, int]]:
+    """The type, data and checksum of each chunk, by default of those that hold metadata."""
     offset, end = 8, file.seek(0, 2)
     while offset + 12 <= end:
         file.seek(offset)
@@ -49,7 +55,7 @@ def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, bytes, int]]:
         offset += size + 12
         if kind == b"IEND" or not kind.isalpha() or offset > end:
             return
-        if kind not in _PASSED_OVER:
+        if kind not in passed_over:
             yield kind, file.read(size), int.from_bytes(file.read(4))
 
 
@@ -67,7 +73,7 @@ def _take(kind: bytes, data: bytes, metadata: Metadata) -> None:
         metadata.xmp = metadata.xmp or _raw_profile(_text(kind, data))
     elif safe_to_copy or kind in _COLOUR:
         metadata.png_chunks.append((kind, data))
-    else:
+    elif kind != b"acTL":
         metadata.left_out.append(f"the {kind.decode()} chunk")
 
 
@@ -90,12 +96,19 @@ def _raw_profile(text: bytes) -> bytes:
 
 def add_metadata(file: BinaryIO, metadata: Metadata, stamp: bytes) -> None:
     """Adds to a file that libvips wrote."""
-    chunks = [(_STAMP, stamp)] if stamp else []
-    chunks += metadata.png_chunks
+    added = [(_STAMP, stamp)] if stamp else []
+    added += metadata.png_chunks
     if metadata.xmp:
-        chunks.append((b"iTXt", _XMP_KEYWORD + bytes(5) + metadata.xmp))
-    framed = (len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4) for kind, data in chunks)
-    insert(file, _HEADER_SIZE, b"".join(framed))
+        added.append((b"iTXt", _XMP_KEYWORD + bytes(5) + metadata.xmp))
+    insert(file, _HEADER_SIZE, b"".join(framed(kind, data) for kind, data in added))
+
+
+def framed(kind: bytes, data: bytes) -> bytes:
+    return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+
+
+def colour_chunks(metadata: Metadata) -> list[tuple[bytes, bytes]]:
+    return [(kind, data) for kind, data in metadata.png_chunks if kind in _COLOUR]
 
 
 def describe_chunks(metadata: Metadata) -> list[str]:

@@ -1,190 +1,180 @@
 """Decodes an image file into upright grey or RGB pixels, or says why it cannot."""
 
-import io
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-import numpy as np
 import pyvips
 
 from sr_keras.errors import InputError
-from sr_keras.images import cmyk, ifd, jpeg, jpeg_damage, png, tiff, vips
-from sr_keras.images.finding import RAW_SUFFIXES
+from sr_keras.images import apng, decoding, gif, jpeg, jpeg_damage, png, tiff, vips, webp
+from sr_keras.images.formats import FORMATS
+from sr_keras.images.opening import VIDEO_SIGNATURES, Input, opened
 from sr_keras.images.picture import Metadata, Picture
 
 MAX_PIXELS = 500_000_000  # Pixel-shift cameras reach 400 million.
+_SAMPLE_BYTES = {"uchar": 1, "ushort": 2}
 
-_SIGNATURES = {
-    rb"\x89PNG": "PNG",
-    rb"\xff\xd8\xff": "JPEG",
-    rb"RIFF....WEBP": "WebP",
-    rb"II[*+]\0|MM\0[*+]": "TIFF",
-    rb"BM": "BMP",
-    rb"....ftypavi[fs]": "AVIF",
-    rb"....ftyp(he[iv]|m[is]f1)": "HEIC",
-    rb"GIF8": "GIF",
-    rb"\xff\x0a|....JXL ": "JPEG XL",
-    rb"\xff\x4f\xff\x51|....jP  ": "JPEG 2000",
-}
-_READABLE = ("PNG", "JPEG", "WebP", "TIFF", "BMP")
-# How the decoders say that a file is sound, but uses something that they lack.
-_UNSUPPORTED = re.compile(r"unsupported(?! marker)|not (supported|implemented|configured)", re.IGNORECASE)
+
+class Header(NamedTuple):
+    """What is known without decoding. The size is the first frame's, upright. A video's is not known here."""
+
+    kind: str
+    width: int = 0
+    height: int = 0
+    pixel_bytes: int = 4  # At most.
+    frames: int = 1
+    needs_png: bool = False  # A HEIC's transparency or depth, which JPEG would lose.
+
+    @property
+    def is_video(self) -> bool:
+        return self.kind in VIDEO_SIGNATURES
+
+    @property
+    def is_still(self) -> bool:
+        return self.frames == 1 and not self.is_video
+
+    @property
+    def default_format(self) -> str:
+        """The output's format: its own, or the nearest that is written. BMP has no room for metadata."""
+        if self.kind == "HEIC":
+            return "PNG" if self.needs_png else "JPEG"
+        if self.kind == "BMP":
+            return "PNG"
+        return self.kind if self.kind in FORMATS else "MKV"
+
+    @property
+    def nbytes(self) -> int:
+        return self.width * self.height * self.pixel_bytes
 
 
 def read(path: Path) -> Picture:
-    """Reads PNG, JPEG, WebP, TIFF or BMP, whatever the file's name says. Raises `InputError` with the cause."""
-    with _opened(path) as (file, kind):
-        if kind == "BMP":
-            from sr_keras.images import bmp
-
-            header = bmp.open_header(file)
-            check_size(*header.size)
-            return bmp.decode(header, file)
-        with vips.in_use():
-            return _read_jpeg(file) if kind == "JPEG" else _read_with_vips(file, kind)
-
-
-def decoded_size(path: Path) -> int:
-    """The bytes that `read`'s pixels will take at most, from the header alone."""
-    with _opened(path) as (file, kind):
-        if kind == "BMP":
-            from sr_keras.images import bmp
-
-            header = bmp.open_header(file)
-            return header.width * header.height * 4
-        with vips.in_use():
-            image = _load(file, kind)
-            return image.width * image.height * image.bands * (1 if image.format == "uchar" else 2)
+    """A still image of 8 or 16 bits, whatever the file's name says. Raises `InputError` with the cause."""
+    header = read_header(path)
+    if not header.is_still:
+        what = "is a video" if header.is_video else f"has {header.frames} frames or pages"
+        raise InputError(f"{path}: it {what}; save its frames as separate images")
+    picture = read_first(path, header)
+    if picture.pixels.dtype.kind == "f":
+        raise InputError(f"{path}: it has floating-point samples; save it with 8 or 16 bits per channel")
+    return picture
 
 
-def check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
+def read_header(source: Input, max_pixels: int = MAX_PIXELS) -> Header:
+    with opened(source) as (file, kind), vips.in_use():
+        header = _header(file, kind, max_pixels)
+        check_size(header.width, header.height, max_pixels)
+        return header
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    """The file and its format. A failure to read it becomes an `InputError` that starts with its name."""
-    try:
-        if path.suffix.lower() in RAW_SUFFIXES:
-            raise InputError("camera raw files are not supported; develop it to TIFF first")
-        if path.exists() and not path.is_file():
-            raise InputError("not a regular file")
-        with path.open("rb", buffering=0) as file:
-            kind = _identify(file.read(16))
-            try:
-                yield file, kind
-            except InputError:
-                raise
-            except pyvips.Error as error:
-                raise _explained(kind, error.detail.strip() or error.message) from None
-            except ValueError as error:
-                raise _explained(kind, str(error)) from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+def read_first(source: Input, header: Header) -> Picture:
+    with closing(read_frames(source, header)) as frames:
+        return next(frames)
 
 
-def _identify(head: bytes) -> str:
-    kind = next((name for pattern, name in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
-    if kind is None:
-        raise InputError("not a PNG, JPEG, WebP, TIFF or BMP image" if head else "the file is empty")
-    if kind not in _READABLE:
-        raise InputError(f"{kind} is not supported; convert it to PNG or JPEG first")
-    return kind
+def read_frames(source: Input, header: Header, max_pixels: int = MAX_PIXELS) -> Generator[Picture, None, None]:
+    """Each frame or page of the image file whose header is `header`. A TIFF's pixels may be floats."""
+    with opened(source) as (file, kind), vips.in_use():
+        if kind == "TIFF":
+            for page in tiff.read_pages(file):
+                image = decoding.load(file, kind, page=page.directory)
+                check_size(image.width, image.height, max_pixels)
+                yield decoding.decode(image, page.metadata)
+        elif header.frames > 1:
+            yield from _read_animation(file, kind)
+        else:
+            yield _read_still(file, kind)
 
 
-def _explained(kind: str, detail: str) -> Exception:
-    first_line = detail.partition("\n")[0].strip()
-    if re.search("out of memory --|Insufficient memory", detail):  # In libvips's words, and in libjpeg's.
-        return MemoryError(first_line)
-    if _UNSUPPORTED.search(first_line):
-        return InputError(f"this kind of {kind} is not supported ({first_line}); convert it to PNG first")
-    return InputError(f"the {kind} data is truncated or damaged ({first_line})")
+def check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise InputError(f"{width}x{height} is over the limit of {max_pixels:,} pixels")
 
 
-def _load(file: BinaryIO, kind: str) -> pyvips.Image:
-    """The image, of which only the header is read so far."""
-    file.seek(0)
-    source = pyvips.Source.new_from_descriptor(file.fileno())
-    # libvips's own limit on allocations would refuse a sound TIFF that is one large strip.
-    options = {"unlimited": True} if kind == "TIFF" else {}
-    load = getattr(pyvips.Image, f"{kind.lower()}load_source")
-    return load(source, fail_on="error", access="sequential", **options)
+def check_frames(count: int, max_frames: int) -> None:
+    if count > max_frames:
+        raise InputError(f"its {count:,} frames or pages are over the limit of {max_frames:,}; raise --max-frames")
+
+
+def _header(file: BinaryIO, kind: str, max_pixels: int) -> Header:
+    if kind in VIDEO_SIGNATURES:
+        return Header(kind)
+    if kind == "BMP":
+        from sr_keras.images import bmp
+
+        return Header(kind, *bmp.open_header(file).size)
+    if kind == "HEIC":
+        from sr_keras.images import heic
+
+        with heic.opened(file) as heif:
+            width, height = heif.size
+            return Header(kind, width, height, pixel_bytes=8, needs_png=heic.needs_png(heif))
+    if kind == "JPEG":
+        content = jpeg_damage.without_quirks(file.read())
+        check_size(*jpeg_damage.frame_size(content), max_pixels)
+        image, frames = pyvips.Image.jpegload_source(pyvips.Source.new_from_memory(content)), 1
+    else:
+        frames = _frame_count(file, kind)
+        image = decoding.load(file, kind)
+    size = (image.height, image.width) if decoding.orientation_of(image) > 4 else (image.width, image.height)
+    return Header(kind, *size, image.bands * _SAMPLE_BYTES.get(image.format, 4), frames)
+
+
+def _frame_count(file: BinaryIO, kind: str) -> int:
+    if kind == "PNG":
+        return png.frame_count(file)
+    if kind == "TIFF":
+        return len(tiff.read_pages(file))
+    if kind == "GIF":
+        gif.check_whole(file)
+    if kind != "AVIF":
+        return decoding.load(file, kind).get_n_pages()
+    if b"avis" not in file.read(64):  # The brand of a sequence.
+        return 1
+    from sr_keras.images import animation
+
+    with animation.opened_avif(file) as image:
+        return image.n_frames
+
+
+def _read_still(file: BinaryIO, kind: str) -> Picture:
+    if kind == "BMP":
+        from sr_keras.images import bmp
+
+        return bmp.decode(bmp.open_header(file), file)
+    if kind == "HEIC":
+        from sr_keras.images import heic
+
+        with heic.opened(file) as heif:
+            return heic.decode(heif)
+    if kind == "JPEG":
+        return _read_jpeg(file)
+    metadata = _metadata(file, kind)
+    return decoding.decode(decoding.load(file, kind), metadata)
+
+
+def _read_animation(file: BinaryIO, kind: str) -> Iterator[Picture]:
+    from sr_keras.images import animation
+
+    if kind == "PNG":
+        return apng.read(file)
+    if kind == "AVIF":
+        return animation.read_avif(file)
+    return animation.read_with_vips(file, kind, _metadata(file, kind))
 
 
 def _read_jpeg(file: BinaryIO) -> Picture:
-    file.seek(0)
     content = jpeg_damage.without_quirks(file.read())
-    check_size(*jpeg_damage.frame_size(content))
     checked = jpeg_damage.check(content)
     source = pyvips.Source.new_from_memory(content)
     image = pyvips.Image.jpegload_source(source, fail_on="error" if checked else "warning", access="sequential")
-    return _decode(image, jpeg.read_metadata(content))
+    return decoding.decode(image, replace(jpeg.read_metadata(content), lossy=True))
 
 
-def _read_with_vips(file: BinaryIO, kind: str) -> Picture:
-    if kind != "WebP":
-        metadata = png.read_metadata(file) if kind == "PNG" else tiff.read_metadata(file)
-        return _decode(_load(file, kind), metadata)
-    image = _load(file, kind)
-    if image.get_n_pages() > 1:
-        raise InputError(f"it has {image.get_n_pages()} frames or pages; save them as separate images")
-    return _decode(image, Metadata(xmp=vips.field(image, "xmp-data")))
-
-
-def _decode(image: pyvips.Image, metadata: Metadata) -> Picture:
-    """Decodes straight into the array that is returned, and completes `metadata` with what libvips read."""
-    check_size(image.width, image.height)
-    if image.format not in ("uchar", "ushort") and image.interpretation not in ("lab", "labs"):
-        kind = "floating-point" if image.format in ("float", "double") else "signed or 32-bit"
-        raise InputError(f"it has {kind} samples; save it with 8 or 16 bits per channel")
-    orientation = image.get("orientation") if image.get_typeof("orientation") else 1
-    resolution = (image.yres, image.xres) if orientation > 4 else (image.xres, image.yres)
-    if image.get_typeof("resolution-unit"):
-        metadata.resolution_unit = image.get("resolution-unit")
-    _keep_exif(metadata.exif or vips.field(image, "exif-data"), metadata)
-    if orientation != 1 and metadata.geotiff:
-        metadata.geotiff = {}
-        metadata.left_out.append("GeoTIFF tags (the image was turned upright)")
-
-    image = _to_grey_or_rgb(image)
-    metadata.icc_profile = vips.field(image, "icc-profile-data")
-    samples = _upright(image.numpy().reshape(image.height, image.width, image.bands), orientation)
-    pixels, extra_channels = tiff.split_channels(samples, metadata.extra_samples)
-    if pixels.shape[2] > 4:
-        raise InputError(f"its {pixels.shape[2]} channels are not supported; save it as grey, RGB or CMYK")
-    return Picture(pixels, resolution, metadata, extra_channels)
-
-
-def _keep_exif(block: bytes, metadata: Metadata) -> None:
-    metadata.exif = block.removeprefix(b"Exif\0\0")
-    try:
-        if block:
-            next(ifd.Reader(io.BytesIO(metadata.exif)).directories())
-    except ValueError:
-        metadata.exif = b""
-        metadata.left_out.append("damaged EXIF")
-
-
-def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
-    if image.interpretation == "cmyk":
-        return cmyk.to_srgb(image)
-    if image.interpretation in ("lab", "labs", "labq"):
-        return image.colourspace("rgb16" if image.interpretation == "labs" else "srgb")
-    return image
-
-
-def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
-    """Applies an EXIF orientation, from 1 to 8."""
-    if orientation > 4:
-        samples = samples.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        samples = samples[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        samples = samples[::-1]
-    return np.ascontiguousarray(samples)
+def _metadata(file: BinaryIO, kind: str) -> Metadata:
+    if kind == "PNG":
+        return png.read_metadata(file)
+    lossy = kind == "AVIF" or (kind == "WebP" and webp.is_lossy(file))
+    return Metadata(xmp=vips.field(decoding.load(file, kind), "xmp-data"), lossy=lossy)

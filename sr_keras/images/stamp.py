@@ -4,7 +4,9 @@ import hashlib
 import io
 import re
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
+
+from sr_keras.images import webp
 
 PREFIX = b"sr-keras\0"
 _DIGITS = 32
@@ -15,7 +17,7 @@ _REACH = 2**17 + 2**10
 
 class Stamp(NamedTuple):
     source: str  # A hash of the input file.
-    model: str  # A hash of the model and its options.
+    model: str  # A hash of the model and the options.
 
     @classmethod
     def of(cls, source: Path, fingerprint: str) -> Self:
@@ -39,3 +41,21 @@ class Stamp(NamedTuple):
 
     def encode(self) -> bytes:
         return PREFIX + f"source={self.source} model={self.model}".encode()
+
+
+def append(file: BinaryIO, format: str, record: bytes) -> None:
+    """Adds an encoded stamp to the end of a finished file, as a part that its format lets readers skip."""
+    if not record:
+        return
+    file.seek(0, io.SEEK_END)
+    if format == "WebP":
+        webp.append_chunk(file, b"srks", record)
+    elif format == "GIF":
+        file.seek(-1, io.SEEK_END)  # An application extension goes before the trailer.
+        file.write(b"!\xff\x0bSR-KERAS1.0" + bytes([len(record)]) + record + b"\0;")
+    elif format in ("MKV", "WebM"):
+        file.write(b"\xec" + bytes([0x80 | len(record)]) + record)  # A void element.
+    elif format in ("TIFF", "BMP"):
+        file.write(record)  # Nothing points to it. libtiff would warn of an unknown tag, and editors would copy it.
+    else:
+        file.write((len(record) + 8).to_bytes(4) + b"free" + record)  # A box of AVIF, MP4 or MOV.

@@ -1,7 +1,9 @@
 """A TIFF's tags and extra channels. libvips carries few of the tags, and takes any extra channel for alpha."""
 
 import io
-from typing import BinaryIO
+import shutil
+from collections.abc import Iterable
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from sr_keras.images.picture import Metadata, Picture
 
 _SUBFILE_TYPE, _BITS, _PHOTOMETRIC, _DESCRIPTION, _SAMPLES, _EXTRA_SAMPLES = 254, 258, 262, 270, 277, 338
 _XMP, _IPTC, _PHOTOSHOP, _ICC_PROFILE, _LAYERS = 700, 33723, 34377, 34675, 37724
+_STRIP_OFFSETS = 273
 _MAKER_NOTE, _EXIF_WIDTH, _EXIF_HEIGHT = 37500, 40962, 40963
 _REDUCED, _MASK = 1, 4  # Bits of the subfile type.
 _UNSPECIFIED, _PREMULTIPLIED_ALPHA, _ALPHA = 0, 1, 2
@@ -23,12 +26,30 @@ _CARRIED = _DESCRIPTIVE | geotiff.TAGS | {_XMP, _IPTC, _PHOTOSHOP, _ICC_PROFILE}
 _FIRST_PRIVATE_TAG = 32768  # Those below it that are not carried describe how the old pixels were stored.
 
 
-def read_metadata(file: BinaryIO) -> Metadata:
+class Page(NamedTuple):
+    directory: int  # Its place among the file's directories, which include overviews and masks.
+    metadata: Metadata
+
+
+def read_pages(file: BinaryIO) -> list[Page]:
     reader = ifd.Reader(file)
-    tags, *others = reader.directories()
-    subfile_types = [int(sum(ifd.numbers(other, _SUBFILE_TYPE))) for other in others]
-    if pages := sum(not kind & (_REDUCED | _MASK) for kind in subfile_types):
-        raise InputError(f"it has {pages + 1} frames or pages; save them as separate images")
+    pages: list[Page] = []
+    for index, tags in enumerate(reader.directories()):
+        subfile_type = int(sum(ifd.numbers(tags, _SUBFILE_TYPE)))
+        if not pages or not subfile_type & (_REDUCED | _MASK):
+            pages.append(Page(index, _read_metadata(file, tags, reader.unreadable)))
+        elif subfile_type & _MASK:
+            pages[-1].metadata.left_out.append("the mask page")
+        reader.unreadable.clear()
+    if reader.cut_short:
+        if len(pages) > 1:
+            raise ValueError(f"it ends after page {len(pages)}")
+        # Some programs leave rubbish where the offset of a second page would be.
+        pages[0].metadata.left_out.append("any further pages (they point outside the file)")
+    return pages
+
+
+def _read_metadata(file: BinaryIO, tags: ifd.Directory, unreadable: list[int]) -> Metadata:
     if odd_depths := set(ifd.numbers(tags, _BITS)) - {1, 2, 4, 8, 16, 32, 64}:
         raise InputError(f"{max(odd_depths)}-bit TIFF is not supported; save it with 8 or 16 bits per channel")
 
@@ -39,10 +60,8 @@ def read_metadata(file: BinaryIO) -> Metadata:
         metadata.photoshop[photoshop.IPTC] = b"", record
     if descriptive := _descriptive(tags, metadata.left_out):
         metadata.exif = ifd.to_exif(descriptive)
-    if any(kind & _MASK for kind in subfile_types):
-        metadata.left_out.append("the mask page")
     unknown = {code for code in tags.keys() - _CARRIED if code >= _FIRST_PRIVATE_TAG}
-    for code in sorted(unknown.union(reader.unreadable)):
+    for code in sorted(unknown.union(unreadable)):
         metadata.left_out.append("Photoshop's layers" if code == _LAYERS else f"TIFF tag {code}")
     return metadata
 
@@ -93,6 +112,10 @@ def split_channels(samples: np.ndarray, kinds: list[int]) -> tuple[np.ndarray, l
     return samples[..., : colours + 1] if alpha == colours else samples[..., [*range(colours), alpha]], extra
 
 
+def had_extra_channels(metadata: Metadata) -> bool:
+    return metadata.extra_samples not in ([], [_ALPHA])
+
+
 def alpha_position(picture: Picture) -> int:
     """How many extra channels come before alpha in the file."""
     kinds = _kinds(picture)
@@ -106,7 +129,7 @@ def _kinds(picture: Picture) -> list[int]:
     return original if len(original) == len(plain) and (_ALPHA in original) == picture.has_alpha else plain
 
 
-def add_metadata(file: BinaryIO, picture: Picture, stamp: bytes) -> list[str]:
+def add_metadata(file: BinaryIO, picture: Picture) -> list[str]:
     """Adds to a file that libvips wrote, and returns the names of what had to be left out."""
     reader, metadata = ifd.Reader(file), picture.metadata
     tags = next(reader.directories()) | metadata.geotiff
@@ -127,7 +150,18 @@ def add_metadata(file: BinaryIO, picture: Picture, stamp: bytes) -> list[str]:
     }
     tags |= {code: block for code, block in blocks.items() if block.data}
     ifd.append(file, tags, big=reader.big)
-    # No tag points to the stamp. libtiff would warn of an unknown tag, and editors would copy it.
-    file.seek(0, io.SEEK_END)
-    file.write(stamp)
     return left_out
+
+
+def join(file: BinaryIO, pages: Iterable[BinaryIO], *, big: bool) -> None:
+    """Joins files of one page each, which libvips wrote. Only a BigTIFF can pass 4 GB."""
+    file.write(b"II+\0\x08\0\0\0" + bytes(8) if big else b"II*\0" + bytes(4))
+    link = None
+    for page in pages:
+        tags = next(ifd.Reader(page).directories())
+        start = file.seek(0, io.SEEK_END)
+        page.seek(0)
+        shutil.copyfileobj(page, file)
+        offsets = [start + offset for offset in ifd.numbers(tags, _STRIP_OFFSETS)]
+        tags[_STRIP_OFFSETS] = ifd.tag(ifd.LONG8 if big else ifd.LONG, offsets)
+        link = ifd.append(file, tags, big=big, link=link)

@@ -1,8 +1,10 @@
 """Shares libvips with the program that imported us, and hands it arrays without copying them."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyvips
@@ -10,6 +12,7 @@ import pyvips
 from sr_keras import forking
 
 _cache_lock = threading.Lock()
+_BAND_FORMATS = {1: "uchar", 2: "ushort", 4: "float"}  # By the bytes in a sample.
 
 
 @contextmanager
@@ -32,10 +35,33 @@ def in_use() -> Iterator[None]:
 
 
 def wrap(pixels: np.ndarray) -> pyvips.Image:
-    """An image that reads from `pixels`, which are contiguous uint8 or uint16 of shape `(h, w, c)`."""
+    """An image that reads from `pixels`, which are contiguous uint8, uint16 or float32 of shape `(h, w, c)`."""
     height, width, channels = pixels.shape
     data = pixels.reshape(-1).view(np.uint8).data
-    return pyvips.Image.new_from_memory(data, width, height, channels, "ushort" if pixels.itemsize == 2 else "uchar")
+    return pyvips.Image.new_from_memory(data, width, height, channels, _BAND_FORMATS[pixels.itemsize])
+
+
+def codec(format: str) -> str:
+    """How the names of a format's loader and saver start."""
+    return "heif" if format == "AVIF" else format.lower()
+
+
+def source(file: BinaryIO) -> pyvips.Source:
+    file.seek(0)
+    if isinstance(file, io.BytesIO):
+        return pyvips.Source.new_from_memory(file.getvalue())
+    return pyvips.Source.new_from_descriptor(file.fileno())
+
+
+def save(image: pyvips.Image, file: BinaryIO, format: str, **options: Any) -> None:
+    """Encodes into an empty file."""
+    try:
+        if isinstance(file, io.BytesIO):
+            file.write(getattr(image, f"{codec(format)}save_buffer")(**options))
+        else:
+            getattr(image, f"{codec(format)}save_target")(pyvips.Target.new_to_descriptor(file.fileno()), **options)
+    except pyvips.Error as error:
+        raise OSError(" ".join(error.detail.split()) or error.message) from None
 
 
 def field(image: pyvips.Image, name: str) -> bytes:

@@ -8,6 +8,10 @@ _TIFF = b"http://ns.adobe.com/tiff/1.0/"
 _EXIF = b"http://ns.adobe.com/exif/1.0/"
 _USUAL_PREFIXES = {_PANORAMA: b"GPano", _TIFF: b"tiff", _EXIF: b"exif"}
 _THUMBNAILS = re.compile(rb"<(x[am]p:Thumbnails)\b[^>]*(?<!/)>.*?</\1>", re.DOTALL)
+_RESOLUTION = re.compile(
+    rb"""\stiff:(?:[XY]Resolution|ResolutionUnit)\s*=\s*["'][^"']*["']"""
+    rb"|<(tiff:(?:[XY]Resolution|ResolutionUnit))>[^<]*</\1>"
+)
 
 
 def resized(packet: bytes, width: int, height: int, across: float, down: float) -> bytes:
@@ -28,6 +32,11 @@ def resized(packet: bytes, width: int, height: int, across: float, down: float) 
     for namespace, name, change in changes:
         packet = _changed(packet, namespace, name, change)
     return _THUMBNAILS.sub(b"", packet)
+
+
+def without_resolution(packet: bytes) -> bytes:
+    """For an image that is given another DPI, which its file states elsewhere."""
+    return _RESOLUTION.sub(b"", packet)
 
 
 def _changed(packet: bytes, namespace: bytes, name: bytes, change: Callable[[float], float]) -> bytes:

@@ -1,12 +1,11 @@
 """Pins down the model that a name, a path or an object stands for, so that it cannot change during the work."""
 
-import os
 import weakref
 from abc import ABC, abstractmethod
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sr_keras import keras_file, presets, sources
+from sr_keras import keras_file, sources
 from sr_keras.errors import InputError, UsageError
 from sr_keras.runtimes.runtime import Runtime
 from sr_keras.sources import Source
@@ -21,6 +20,14 @@ if TYPE_CHECKING:
 class Measured(NamedTuple):
     model: "keras.Model"
     contract: "Contract"
+
+    @property
+    def scales(self) -> list[int]:
+        """Its own scale, then any others that its weights serve."""
+        from sr_keras.models import Network
+
+        others = self.model.scales if isinstance(self.model, Network) else ()
+        return list(dict.fromkeys([self.contract.scale, *others]))
 
 
 class Resolved(ABC):
@@ -121,14 +128,7 @@ class ModelObject(Resolved):
 _objects: weakref.WeakKeyDictionary[Any, tuple["State", dict[Any, ModelObject]]] = weakref.WeakKeyDictionary()
 
 
-def resolve(model: Any, scale: int | None, pooling: str | None) -> Resolved:
-    """`model` is a name or path, a Keras model, "bicubic", or None for the default preset."""
-    if isinstance(model, str) and model == "bicubic":
-        return BicubicModel(scale or presets.DEFAULT_SCALE)
-    if model is None or isinstance(model, str | os.PathLike):
-        source = sources.resolve(model, scale)
-        return _stored(source, source.name, pooling)
-
+def from_object(model: Any, scale: int | None, pooling: str | None) -> ModelObject:
     from sr_keras.graph.fingerprint import State
 
     # A model that has not changed since the last call is not converted again.
@@ -143,6 +143,10 @@ def resolve(model: Any, scale: int | None, pooling: str | None) -> Resolved:
     if own.is_copy:
         resolved[scale, pooling] = own
     return own
+
+
+def stored(source: Source, pooling: str | None) -> StoredModel:
+    return _stored(source, source.name, pooling)
 
 
 @lru_cache(maxsize=4)

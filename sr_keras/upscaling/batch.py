@@ -1,28 +1,23 @@
 """Enlarges files, reading the next and writing the last while the model works."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
-from sr_keras import forking, images
+from sr_keras import forking
 from sr_keras.errors import InputError, RunError, UsageError
 from sr_keras.files import remove_stale_partials
-from sr_keras.images import mapped
-from sr_keras.images.reading import decoded_size
+from sr_keras.images import formats, reading, writing
+from sr_keras.images.picture import Picture
 from sr_keras.images.stamp import Stamp
-from sr_keras.images.writing import holds_extra_channels
-from sr_keras.tiling import memory
 from sr_keras.tiling.plan import Progress
-from sr_keras.upscaling import naming
+from sr_keras.upscaling import contents
 from sr_keras.upscaling.naming import Job
 from sr_keras.upscaling.upscaler import Upscaler
 
 logger = logging.getLogger("sr_keras")
-# An image waits in memory beside the model's work only if it takes at most this share of the budget.
-# A decoder or an encoder may need about three times as much again.
-_WAITING_SHARE = 1 / 32
 
 
 class Outcome(NamedTuple):
@@ -32,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 class _Stamped(NamedTuple):
-    picture: images.Picture
+    picture: Picture
     stamp: Stamp
 
 
@@ -85,31 +80,43 @@ def _check_done(job: Job, expected: Stamp) -> None:
 
 
 def _enlarge_all(jobs: Sequence[Job], upscaler: Upscaler, overwrite: bool, progress: Progress) -> Iterator[Outcome]:
-    waiting_bytes = int(memory.budget(upscaler.max_memory) * _WAITING_SHARE)
-    fingerprint = upscaler.fingerprint
+    waiting_bytes = contents.waiting_bytes(upscaler)
     with ThreadPoolExecutor(2) as threads:
-        ahead = {0: threads.submit(_read_if_small, jobs[0], fingerprint, waiting_bytes)}
-        upscaler.prepare()  # A model that cannot be used is no fault of any one file.
-        writing: list[Future[Outcome]] = []
+        ahead = {0: threads.submit(_read, jobs[0], upscaler, waiting_bytes)}
+        # A model that cannot be used is no fault of any one file. But a lone file's own fault need not wait for it.
+        if len(jobs) > 1 or not ahead[0].exception():
+            upscaler.prepare()
+        pending: list[Future[Outcome]] = []
         image: _Stamped | None
         for index, job in enumerate(jobs):
             if index + 1 < len(jobs):
-                ahead[index + 1] = threads.submit(_read_if_small, jobs[index + 1], fingerprint, waiting_bytes)
+                ahead[index + 1] = threads.submit(_read, jobs[index + 1], upscaler, waiting_bytes)
             try:
                 # One name for both, so that the input is freed as soon as it has been enlarged.
-                image = ahead.pop(index).result() or _read(job, fingerprint)
-                image = _enlarge(image, job, upscaler, progress, waiting_bytes)
+                image = ahead.pop(index).result() or _read(job, upscaler, math.inf)
+                if image is None:
+                    yield from _finished(pending)
+                    _stream(job, upscaler, overwrite, progress)
+                    yield Outcome(job)
+                    continue
+                image = image._replace(
+                    picture=contents.enlarge_picture(image.picture, _format(job), upscaler, progress)
+                )
             except Exception as error:
                 image = None
-                yield from _finished(writing)
+                yield from _finished(pending)
                 yield Outcome(job, _blamed(job, error))
                 continue
-            yield from _finished(writing)
-            writing.append(threads.submit(_write, job, image, overwrite))
+            yield from _finished(pending)
+            pending.append(threads.submit(_write, job, image, upscaler.encoding, overwrite))
             if image.picture.nbytes > waiting_bytes:
-                yield from _finished(writing)
+                yield from _finished(pending)
             image = None
-        yield from _finished(writing)
+        yield from _finished(pending)
+
+
+def _format(job: Job) -> str:
+    return formats.format_of(job.target, formats.FORMATS)
 
 
 def _stamp(job: Job, fingerprint: str) -> Stamp:
@@ -118,44 +125,35 @@ def _stamp(job: Job, fingerprint: str) -> Stamp:
     return Stamp.of(job.source, fingerprint)
 
 
-def _read(job: Job, fingerprint: str) -> _Stamped:
+def _read(job: Job, upscaler: Upscaler, most_bytes: float) -> _Stamped | None:
+    """The input, if it is a still image that takes at most `most_bytes`."""
+    header = contents.checked_header(job.source, _format(job), upscaler)
+    if not header.is_still or header.nbytes > most_bytes:
+        return None
     # Hashed first: if the file is replaced in between, a rerun then finds that it has changed.
-    stamp = _stamp(job, fingerprint)
-    return _Stamped(images.read(job.source), stamp)
+    stamp = _stamp(job, upscaler.fingerprint)
+    return _Stamped(reading.read_first(job.source, header), stamp)
 
 
-def _read_if_small(job: Job, fingerprint: str, most_bytes: int) -> _Stamped | None:
+def _stream(job: Job, upscaler: Upscaler, overwrite: bool, progress: Progress) -> None:
+    """Reads, enlarges and writes frames or pages in turn."""
+    stamp = _stamp(job, upscaler.fingerprint)
+    with writing.output_file(job.target, job.source) as file:
+        left_out = contents.enlarge_into(file, _format(job), job.source, upscaler, progress, stamp.encode())
+        _check_free(job, stamp, overwrite)
+    writing.report(job.target, left_out)
+
+
+def _check_free(job: Job, stamp: Stamp, overwrite: bool) -> None:
+    # Another run may have made it meanwhile, or this one, on a disk that takes A.png and a.png for one name.
+    if not overwrite and job.target.exists():
+        _check_done(job, stamp)
+
+
+def _write(job: Job, large: _Stamped, encoding: formats.Encoding, overwrite: bool) -> Outcome:
     try:
-        small = decoded_size(job.source) <= most_bytes
-    except InputError:
-        return None  # Reading it in its turn gives the exact cause.
-    return _read(job, fingerprint) if small else None
-
-
-def _enlarge(small: _Stamped, job: Job, upscaler: Upscaler, progress: Progress, waiting_bytes: int) -> _Stamped:
-    """Each extra channel is enlarged as a grey image, and waits on disk if there is no room for them all."""
-    picture = small.picture
-    images.check_writable(job.target, picture.pixels, upscaler.scale)
-    channels = picture.extra_channels if holds_extra_channels(job.target) else ()
-    fits = sum(channel.nbytes for channel in channels) * upscaler.scale**2 <= waiting_bytes
-
-    def advance(share: float) -> None:
-        progress(share / (len(channels) + 1))
-
-    try:
-        enlarged = (upscaler.enlarge(channel, advance) for channel in channels)
-        extra_channels = list(enlarged if fits else map(mapped.on_disk, enlarged))
-        return _Stamped(picture.enlarged_to(upscaler.enlarge(picture.pixels, advance), extra_channels), small.stamp)
-    except InputError as error:
-        raise InputError(f"{job.source}: {error}") from None
-
-
-def _write(job: Job, large: _Stamped, overwrite: bool) -> Outcome:
-    try:
-        # Another run may have made it meanwhile, or this one, on a disk that takes A.png and a.png for one name.
-        if not overwrite and job.target.exists():
-            _check_done(job, large.stamp)
-        images.write(job.target, large.picture, source=job.source, stamp=large.stamp)
+        _check_free(job, large.stamp, overwrite)
+        writing.write(job.target, large.picture, source=job.source, stamp=large.stamp, encoding=encoding)
     except OSError as error:
         return Outcome(job, OSError(f"{job.target} could not be written: {error.strerror or error}"))
     except Exception as error:
@@ -163,15 +161,15 @@ def _write(job: Job, large: _Stamped, overwrite: bool) -> Outcome:
     return Outcome(job)
 
 
-def _finished(writing: list[Future[Outcome]]) -> Iterator[Outcome]:
-    while writing:
-        yield writing.pop().result()
+def _finished(pending: list[Future[Outcome]]) -> Iterator[Outcome]:
+    while pending:
+        yield pending.pop().result()
 
 
 def _blamed(job: Job, error: Exception) -> Exception:
     """A new error that names the file. The old one's traceback would keep the file's pixels in memory."""
     if isinstance(error, InputError):
-        return InputError(str(error))
+        return InputError(f"{job.source}: {str(error).removeprefix(f'{job.source}: ')}")
     if isinstance(error, OSError):
         elsewhere = f"{error.filename}: " if error.filename and str(error.filename) != str(job.source) else ""
         return OSError(f"{job.source}: {elsewhere}{error.strerror or error}")
@@ -181,16 +179,3 @@ def _blamed(job: Job, error: Exception) -> Exception:
         return InputError(f"{job.source}: {error}")
     kind = "" if isinstance(error, RunError) else f"{type(error).__name__}: "
     return RunError(f"{job.source}: {kind}{' '.join(str(error).split())}")
-
-
-def upscale_path(path: Path, upscaler: Upscaler, output: naming.Output, *, overwrite: bool) -> Path:
-    """The output file or folder. If some files fail, raises after the others are done.
-
-    The error is a `RunError` if the work itself failed on every one of them, and otherwise an `InputError`.
-    """
-    tag = upscaler.label
-    jobs = naming.plan_jobs([path], output, tag, overwrite=overwrite)
-    if errors := [outcome.error for outcome in run_jobs(jobs, upscaler, overwrite=overwrite) if outcome.error]:
-        kind = RunError if all(isinstance(error, RunError) for error in errors) else InputError
-        raise kind("\n".join(map(str, errors)))
-    return (Path(output) if output else naming.folder_output(path, tag)) if path.is_dir() else jobs[0].target

@@ -25,6 +25,7 @@ class PixelEnlarger:
     allowance: Allowance
     self_ensemble: bool
     approximate_tiles: bool
+    keep_hidden_colour: bool
 
     def __call__(self, pixels: np.ndarray, progress: Progress) -> np.ndarray:
         """`(h, w, 1 to 4)` to the same kind: uint8, uint16, or float32 in 0-255. With 2 or 4, the last is alpha."""
@@ -38,7 +39,8 @@ class PixelEnlarger:
         colour, alpha = pixels[..., :-1], pixels[..., -1:]
         has_shape = alpha.min() < alpha.max()
         share = 0.5 if has_shape else 1
-        colour = fill_hidden_colour(colour, alpha, self.allowance.empty)
+        if not self.keep_hidden_colour:
+            colour = fill_hidden_colour(colour, alpha, self.allowance.empty)
         self._enlarge(colour, large[..., :-1], lambda done: progress(done * share))
         if has_shape:
             # A logo's whole outline is in its alpha, so that gets the network too.
