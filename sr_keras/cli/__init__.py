@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from sr_keras import __version__
-from sr_keras.cli import ablate, console, evaluate, export, maps, models, train, upscale
+from sr_keras.cli import ablate, console, demo, evaluate, export, maps, models, train, upscale
 from sr_keras.cli.options import add_import_argument, import_users_code
 from sr_keras.errors import InputError, RunError, UsageError
 
-COMMANDS = (upscale, evaluate, train, export, models, maps, ablate)
+COMMANDS = (upscale, demo, evaluate, train, export, models, maps, ablate)
 TAKE_A_MODEL = (upscale, evaluate, train, export, maps)
 
 
