@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from helpers import photo, randomized, save
@@ -57,6 +58,7 @@ def cli(capfd):
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
-        return status, *capfd.readouterr()
+        output, errors = capfd.readouterr()
+        return status, output, re.sub(r"Preparing the model.*\n", "", errors)  # It depends on the tests before.
 
     return run

@@ -4,10 +4,11 @@ import keras
 import numpy as np
 import pytest
 import toys
-from helpers import FASTEST, MOBILE, gap, needs_openvino, photo, plain, python, save, without
+from helpers import FASTEST, MOBILE, command, gap, needs_openvino, photo, plain, python, run, save, without
 
 import sr_keras
 from sr_keras import hardware, images
+from sr_keras.cli import main
 from sr_keras.graph import stage_functions
 from sr_keras.graph.contract import measure
 from sr_keras.runtimes import probing
@@ -98,6 +99,15 @@ print(openvino.convert_model)
     source = save(tmp_path / "a.png", IMAGE)
     runs = [python(code, source, SR_KERAS_CACHE=str(tmp_path / "cache")).splitlines() for _ in range(2)]
     assert runs == [["['tensorflow']", "the converter"], ["[]", "the converter"]]
+
+
+@needs_openvino
+def test_a_first_use_says_once_that_it_is_preparing(capfd, tmp_path):
+    toys.seeded(toys.edsr(blocks=0, filters=4)).save(tmp_path / "model.keras")
+    arguments = ["upscale", save(tmp_path / "a.png", IMAGE), "--model", tmp_path / "model.keras", "--overwrite"]
+    assert main(list(map(str, arguments))) == 0
+    assert capfd.readouterr().err.count("Preparing") == 1
+    assert run(command(*arguments)).stderr == ""
 
 
 @pytest.mark.parametrize(("limit", "expected"), [("no openvino", "Keras"), ("AVX2", FASTEST)])

@@ -38,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 for success, 1 where an input or the work failed, 2 for a wrong call and 130 if interrupted."""
     logging.getLogger("sr_keras").handlers = [console.Handler()]
     logging.getLogger("sr_keras").propagate = False
+    logging.getLogger("sr_keras.preparing").setLevel(logging.INFO)
     console.escape_unencodable()
     try:
         options = parser().parse_args(arguments)

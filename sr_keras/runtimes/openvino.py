@@ -1,6 +1,7 @@
 """Runs a functional model through OpenVINO, the fastest way on x86 processors. A cached one needs no TensorFlow."""
 
 import json
+import logging
 import tempfile
 import threading
 from collections.abc import Callable
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from sr_keras.graph.layer_graph import LayerGraph
     from sr_keras.runtimes.resolving import Measured
 
+notices = logging.getLogger("sr_keras.preparing")
 _TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 # OpenVINO keeps the kernels of each image size that it has seen, by default thousands of them.
 _KEPT_KERNELS = 200
@@ -65,6 +67,7 @@ class OpenVinoRuntime(StagedRuntime):
         self._function(None, "uint8")
 
     def _new_plan(self) -> Plan:
+        notices.info("Preparing the model for this processor. Only its first use waits for that.")
         from sr_keras.graph.staging import make_plan
 
         return make_plan(self._graph, self._load().contract)
