@@ -161,3 +161,22 @@ for path in pathlib.Path(sys.argv[1]).glob("*.keras"):
     print(int(own.optimizer.iterations.numpy()) == 1)
 """
     assert python(code, tmp_path).split() == ["True"] * 6
+
+
+def test_cwsrs_own_loss_counts_penalties_and_leaves_frozen_layers_alone(small_cwsr):
+    model, high = small_cwsr.rebuilt(), photo(8, 8)[None].astype("float32")
+    low, before = resize.shrink(high[0], 2)[None], model.arrays()
+    model.get_layer("shallow").trainable = model.get_layer("cnn11").trainable = False
+    model.get_layer("cnn18").kernel.regularizer = keras.regularizers.L2(100.0)
+    model.compile("sgd")
+    logs = model.train_on_batch(low, high, return_dict=True)
+    penalty = 100 * np.square(before["cnn18/kernel"]).sum()
+    assert logs["loss"] == pytest.approx(2 * (logs["shallow_image"] + logs["deep_image"]) + penalty, rel=1e-4)
+    changed = {name.split("/")[0] for name, array in model.arrays().items() if gap(array, before[name])}
+    assert changed & {"shallow", "cnn11", "cnn12", "cnn18"} == {"cnn12", "cnn18"}
+
+    # The loss belongs to the output that it is given, whatever the model has run since.
+    output = model(low)
+    expected = float(model.compute_loss(low, high, output, training=False))
+    model(255 - low)
+    assert float(model.compute_loss(low, high, output, training=False)) == pytest.approx(expected)

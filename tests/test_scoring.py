@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+import sr_keras
 from sr_keras import fidelity, resize
 
 
@@ -85,3 +86,15 @@ def test_ssim_follows_the_formula(height, width):
     a = fidelity.luma(photo(height, width))
     b = a + np.random.default_rng(0).normal(0, 5, a.shape).astype("float32")
     assert fidelity.ssim(a, b) == pytest.approx(reference.ssim(a.astype(float), b.astype(float)), abs=2e-5)
+
+
+@pytest.mark.both_backends
+def test_the_keras_metrics_follow_the_protocol():
+    truths = np.array([photo(30, 41, offset) for offset in (20, 120)])
+    outputs = truths + np.random.default_rng(0).normal(0, 9, truths.shape).astype("float32")
+    pairs = [
+        [fidelity.luma(resize.to_pixels(image), 3) for image in pair] for pair in zip(outputs, truths, strict=True)
+    ]
+    for metric, score in ((sr_keras.metrics.PSNR, fidelity.psnr), (sr_keras.metrics.SSIM, fidelity.ssim)):
+        copy = metric.from_config(metric(scale=3).get_config())
+        assert float(copy(truths, outputs)) == pytest.approx(np.mean([score(*pair) for pair in pairs]), abs=1e-4)
