@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import limits, networks, page, sections
+from benchmarks import limits, media, networks, page, sections
 
 SECTIONS = {
     "mamnet": sections.mamnet,
@@ -15,6 +15,7 @@ SECTIONS = {
     "command": sections.command,
     "large": sections.large,
     "memory": limits.memory,
+    "media": media.media,
     "exports": sections.exports,
     "training": sections.training,
     "gpu": sections.gpu,

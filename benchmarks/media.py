@@ -10,7 +10,7 @@ from PIL import Image
 
 from benchmarks import ours, pictures
 from benchmarks.race import Work, race
-from benchmarks.sections import Row, duration
+from benchmarks.rows import Row, duration
 
 MODEL = "mamnet-photo"
 
