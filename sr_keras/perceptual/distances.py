@@ -33,6 +33,9 @@ class _FeatureDistance:
         self._features = compile_function(lambda image: vgg(image, pool), [], [any_image])
         self._tile_side = min(max(math.isqrt(max_bytes // _BYTES_PER_PIXEL), _SMALLEST_TILE), _LARGEST_TILE)
 
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> float:
+        raise NotImplementedError
+
     def _sum(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """`(quantities, channels)` from the two images' features, `(h, w, channels)`."""
         raise NotImplementedError

@@ -38,7 +38,7 @@ def pretrained() -> list[Stage]:
     tensors = _read_tensors(path)
     digest = hashlib.sha256()
     for tensor in tensors.values():
-        digest.update(tensor)
+        digest.update(tensor.tobytes())
     if digest.hexdigest() != SHA256:
         raise InputError(f"{path} does not match the SHA-256 of {REPOSITORY}. Delete it to download it again.")
     return _as_stages(tensors, path)
