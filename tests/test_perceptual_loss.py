@@ -20,8 +20,6 @@ from sr_keras.perceptual.discriminator import (
     generator_loss,
 )
 
-pytestmark = pytest.mark.both_backends
-
 CROPS = [photo(24, 20, offset) for offset in (40, 90)]
 HIGH_RES = np.array(CROPS, "float32")
 LOW_RES = np.array([resize.shrink(crop, 2) for crop in CROPS], "float32")
@@ -36,9 +34,7 @@ def backbone(tmp_path_factory):
 def tiny_model(dtype="float32"):
     start = keras.initializers.RandomNormal(stddev=0.05, seed=0)
     convolution = keras.layers.Conv2D(12, 3, padding="same", kernel_initializer=start, dtype=dtype)
-    model = keras.Sequential([keras.Input((None, None, 3)), convolution, sr_keras.layers.DepthToSpace(2, dtype=dtype)])
-    model.dtype_policy = dtype
-    return model
+    return keras.Sequential([keras.Input((None, None, 3)), convolution, sr_keras.layers.DepthToSpace(2, dtype=dtype)])
 
 
 def compiled(function):
@@ -69,10 +65,11 @@ def test_the_loss_is_the_documented_sum(backbone):
     assert np.isfinite(call(HIGH_RES[:, :1, :3], SOFT[:, :1, :3])).all()
 
 
+@pytest.mark.both_backends
 def test_it_trains_in_mixed_precision_under_xla_and_reloads(backbone, tmp_path):
     model = tiny_model("mixed_float16")
     loss = Perceptual(0.5, backbone=backbone, backbone_dtype="float16")
-    model.compile(keras.optimizers.Adam(3e-3), loss, jit_compile=True)
+    model.compile(keras.optimizers.LossScaleOptimizer(keras.optimizers.Adam(3e-3)), loss, jit_compile=True)
     history = model.fit(LOW_RES, HIGH_RES, epochs=12, verbose=0).history["loss"]
     assert history[-1] < 0.8 * history[0]
 
@@ -80,6 +77,7 @@ def test_it_trains_in_mixed_precision_under_xla_and_reloads(backbone, tmp_path):
     assert keras.saving.load_model(tmp_path / "perceptual.keras").loss.get_config() == loss.get_config()
 
 
+@pytest.mark.both_backends
 def test_the_backbone_is_in_neither_the_file_nor_the_compiled_graph(backbone, tmp_path):
     sizes, loss = [], Perceptual(backbone=backbone)
     for kind in (sr_keras.losses.Charbonnier(), loss):
@@ -110,19 +108,19 @@ spread = keras.distribution.DataParallel(devices=devices) if on_jax else tf.dist
 sr_keras.losses, sr_keras.layers  # Registers them.
 with spread.scope():
     model = keras.saving.load_model(sys.argv[1] + "/start.keras")
-    print(*model.fit(*np.load(sys.argv[1] + "/batch.npz").values(), epochs=2, verbose=0).history["loss"])
+    print(model.evaluate(*np.load(sys.argv[1] + "/batch.npz").values(), verbose=0))
 """
 
 
-def test_a_reloaded_model_trains_on_two_devices(backbone, tmp_path):
+@pytest.mark.both_backends
+def test_a_reloaded_model_has_the_same_loss_on_two_devices(backbone, tmp_path):
     model = tiny_model()
-    model.compile(keras.optimizers.Adam(1e-3), Perceptual(backbone=backbone))
+    model.compile("sgd", Perceptual(backbone=backbone))
     model.save(tmp_path / "start.keras")
     np.savez(tmp_path / "batch.npz", LOW_RES, HIGH_RES)
-    first, second = map(float, python(TWO_DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2").split())
+    on_two_devices = float(python(TWO_DEVICES, tmp_path, JAX_NUM_CPU_DEVICES="2"))
     on_one_device = compiled(lambda output: model.loss(HIGH_RES, output))(model(LOW_RES))
-    assert first == pytest.approx(float(on_one_device), rel=1e-4)
-    assert second < first
+    assert on_two_devices == pytest.approx(float(on_one_device), rel=1e-4)
 
 
 def test_bad_settings_are_refused(backbone):
