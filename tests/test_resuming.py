@@ -168,12 +168,14 @@ FORMAT_1 = {
 
 @pytest.mark.parametrize("name", FORMAT_1)
 def test_a_run_of_format_1_takes_the_step_that_its_own_release_took(photos, tmp_path, monkeypatch, name):
-    """Release 0.2.0 wrote steps 3 and 4 of each, with CWSR's width cut down as here."""
+    """Release 0.1.0 wrote steps 3 and 4 of each, with CWSR's width cut down as here."""
     kind, recipe = name.split("-")
     monkeypatch.setattr(cwsr_network, "WIDTHS", (16 if recipe == "fast" else 4,))
     out = shutil.copytree(Path(__file__).parent / "stored" / f"run-1-{name}", tmp_path / "run")
     stored = json.loads((out / "settings.json").read_text())
-    (out / "settings.json").write_text(json.dumps(stored | {"data": [str(photos)]}))
+    # That release let a run name the folder above the one that it used, as with `HR/` and a degradation.
+    data = photos if recipe == "fast" else photos.parent
+    (out / "settings.json").write_text(json.dumps(stored | {"data": [str(data)]}))
     (_, expected), (_, before) = map(archive.load, archive.checkpoints(out))
     archive.checkpoints(out)[0].unlink()
     trainers = []

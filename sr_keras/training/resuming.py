@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, fields, replace
+from pathlib import Path
 from typing import Any
 
 from sr_keras.errors import UsageError
@@ -42,6 +43,9 @@ def check_same(folder: RunFolder, stored: Mapping[str, Any], settings: Settings,
     skipped = {*compared, *(_BUDGET if extend else ())}  # A digest decides, where there is one, and not the path.
     if not settings.images:
         skipped |= {"data", "val", "images", "pixels"}
+    elif "data" not in old_digests and _lies_within(settings.data, stored["data"]):
+        # A run of format 1 may name a paired folder of which it used only `HR/`. The counts are still compared.
+        skipped.add("data")
     changes = [
         f"{name} was {old[name]} and is now {value}"
         for name, value in new.items()
@@ -54,6 +58,11 @@ def check_same(folder: RunFolder, stored: Mapping[str, Any], settings: Settings,
     if all(change.startswith(_BUDGET) for change in changes):
         cure = "Pass --extend to continue it for longer, or choose another --out."
     raise UsageError(f"{folder.path} holds a run with other settings: {'; '.join(changes)}. {cure}")
+
+
+def _lies_within(sets: list[str], stored_sets: list[str]) -> bool:
+    pairs = zip(sets, stored_sets, strict=False)
+    return len(sets) == len(stored_sets) and all(Path(own).is_relative_to(stored) for own, stored in pairs)
 
 
 def is_extension(stored: Mapping[str, Any], settings: Settings) -> bool:
