@@ -3,23 +3,36 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sr_keras.errors import UsageError
 
 WEIGHTS = Path(__file__).parent / "weights"
 DEFAULT_FAMILY = "mamnet-photo"
 DEFAULT_SCALE = 4
+SCORED_SETS = {"set5": "Set5", "set14": "Set14", "b100": "B100", "urban100": "Urban100"}
 # Each family that removes noise, and the one that it was fine-tuned from, which keeps it.
 KEEPS_NOISE = {"mamnet-photo": "mamnet"}
-TRAINING_DATA = (
-    "DIV2K (its x4 release, used as ground truth), CLIC 2025, CID22, Kodak, BSD200, T91, General100, McMaster "
-    "and GB82: 394 megapixels."
-)
-TERMS = (
-    "DIV2K, BSD200 and T91 are for research only, CID22 is CC BY-SA 4.0, and General100 and McMaster state no "
-    "terms. Treat the weights as for research use; for other uses, train on images that you may use."
-)
+
+
+class TrainingData(NamedTuple):
+    sets: str
+    terms: str
+
+
+TRAINING_DATA = {
+    "research": TrainingData(
+        "DIV2K (its x4 release, used as ground truth), CLIC 2025, CID22, Kodak, BSD200, T91, General100, McMaster "
+        "and GB82: 394 megapixels.",
+        "DIV2K, BSD200 and T91 are for research only, CID22 is CC BY-SA 4.0, and General100 and McMaster state no "
+        "terms. Treat the weights as for research use; for other uses, train on images that you may use.",
+    ),
+    "open": TrainingData(
+        "CLIC 2025, CID22, Kodak and GB82: 196 megapixels, from random weights and with no teacher.",
+        "None of the data is for research only. CLIC 2025 is under the Unsplash licence, CID22 is CC BY-SA 4.0 "
+        "(credit Cloudinary), Kodak is unrestricted, and GB82 is CC0.",
+    ),
+}
 
 
 @cache
@@ -30,7 +43,7 @@ def catalogue() -> dict[str, dict[str, Any]]:
 
 def terms(preset: str) -> str:
     """What the preset's training data allows."""
-    return TERMS
+    return TRAINING_DATA[catalogue()[preset]["data"]].terms
 
 
 def family_of(preset: str) -> str:

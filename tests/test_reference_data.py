@@ -7,7 +7,7 @@ import pytest
 from helpers import SHARED, gap, needs_shared
 
 import sr_keras
-from sr_keras import images, resize
+from sr_keras import images, presets, resize
 from sr_keras.errors import InputError
 
 pytestmark = needs_shared
@@ -34,14 +34,16 @@ def test_shrinking_reproduces_matlabs_files(scale):
 
 
 def test_set5_scores():
-    results = sr_keras.evaluate(["bicubic", "mamnet-x2", "mamnet-x4"], SET5)
+    as_published = [sr_keras.load(f"mamnet-x{scale}").rebuilt(margin=0) for scale in (2, 4)]
+    results = sr_keras.evaluate(["bicubic", *as_published], SET5)
     assert [result["psnr"] for result in results] == pytest.approx([33.673, 28.429, 38.024, 32.221], abs=0.002)
     assert [result["ssim"] for result in results] == pytest.approx([0.9303, 0.8111, 0.9607, 0.8958], abs=1e-4)
 
 
 @pytest.mark.parametrize(("precision", "allowed"), [("auto", 0.02), ("int8", 0.05)])
 def test_fast_precisions_lose_little(precision, allowed):
-    assert sr_keras.evaluate("mamnet-x4", SET5, precision=precision)[0]["psnr"] > 32.221 - allowed
+    in_float32, _ = presets.catalogue()["mamnet-x4"]["scores"]["set5"]
+    assert sr_keras.evaluate("mamnet-x4", SET5, precision=precision)[0]["psnr"] > in_float32 - allowed
 
 
 def test_every_format_sample_is_read_or_refused_by_cause():

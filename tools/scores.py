@@ -1,4 +1,4 @@
-"""Scores each preset that has no scores yet, and writes the table in docs/presets.md: `python tools/scores.py`."""
+"""Fills in the scores that presets.json lacks, and writes the table in docs/presets.md: `python tools/scores.py`."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 import sr_keras
 from sr_keras import presets
 
-SETS = {"set5": "Set5", "set14": "Set14", "b100": "B100", "urban100": "Urban100"}
+SETS = presets.SCORED_SETS
 PAGE = Path(__file__).parents[1] / "docs" / "presets.md"
 PUBLISHED = {
     2: {
@@ -26,10 +26,8 @@ PUBLISHED = {
 }
 
 
-def score(model: str, scale: int) -> dict[str, list[float]]:
-    small, large = ("auto" if slow else "float32" for slow in ("cwsr" in model, "cwsr" in model or "photo" in model))
-    results = sr_keras.evaluate(model, ["set5", "set14"], scale=scale, precision=small)
-    results += sr_keras.evaluate(model, ["b100", "urban100"], scale=scale, precision=large)
+def score(model: str, scale: int, sets: list[str]) -> dict[str, list[float]]:
+    results = sr_keras.evaluate(model, sets, scale=scale)
     return {result["data"]: [round(result["psnr"], 3), round(result["ssim"], 4)] for result in results}
 
 
@@ -40,13 +38,14 @@ def cells(scores: dict[str, list[float]]) -> str:
 def main() -> None:
     catalogue = presets.catalogue()
     for name, preset in catalogue.items():
-        if "scores" not in preset:
+        scores = preset.setdefault("scores", {})
+        if missing := [own for own in SETS if own not in scores]:
             preset["parameters"] = sum(weight.numpy().size for weight in sr_keras.load(name).trainable_weights)
-            preset["scores"] = score(name, preset["scale"])
+            scores |= score(name, preset["scale"], missing)
             (presets.WEIGHTS / "presets.json").write_text(json.dumps(catalogue, indent=1) + "\n")
     lines = [f"| Scale | Model | Parameters | {' | '.join(SETS.values())} |", "|---" * 7 + "|"]
     for scale, published in PUBLISHED.items():
-        lines.append(f"| x{scale} | Bicubic | | {cells(score('bicubic', scale))} |")
+        lines.append(f"| x{scale} | Bicubic | | {cells(score('bicubic', scale, list(SETS)))} |")
         for name, preset in catalogue.items():
             if preset["scale"] == scale:
                 lines.append(f"| | `{name}` | {preset['parameters'] / 1000:,.0f}K | {cells(preset['scores'])} |")
