@@ -13,6 +13,7 @@ from benchmarks.race import Work, race
 from benchmarks.rows import Row, duration
 
 MODEL = "mamnet-photo"
+_SHORT_CLIP = 48
 
 
 def pan(count: int, height: int, width: int) -> Iterator[np.ndarray]:
@@ -56,7 +57,7 @@ def _arrays(side: int, *, as_batch: bool) -> Work:
     return lambda: upscaler(batch).shape if as_batch else [upscaler(image).shape for image in batch]
 
 
-def media(scratch: Path, count: int = 24, height: int = 180, width: int = 320) -> Iterator[Row]:
+def media(scratch: Path, count: int = 12, height: int = 135, width: int = 240) -> Iterator[Row]:
     files = {"H.264 video": write_clip(scratch / "clip.mp4", pan(count, height, width))}
     first, *others = map(Image.fromarray, pan(count, height, width))
     for name in ("GIF", "WebP", "PNG"):
@@ -69,11 +70,13 @@ def media(scratch: Path, count: int = 24, height: int = 180, width: int = 320) -
             yield work, f"{ratio - 1:+.1%}", ""
 
     peaks = []
-    for length in (2 * count, 20 * count):  # Both are longer than the encoder looks ahead.
+    for length in (_SHORT_CLIP, 10 * _SHORT_CLIP):  # Both are longer than the encoder looks ahead.
         path = write_clip(scratch / f"{length}.mp4", pan(length, height, width))
-        command = partial(ours.command, "sr_keras", "upscale", path, "--scale", 2)
+        command = partial(ours.command, "sr_keras", "upscale", path, "--model", "mamnet-mobile-x2", "--overwrite")
+        if not peaks:
+            race({"converting the model": command}, 0)
         peaks.append(f"{race({'': command}, 0)[''].peak_bytes / 1e9:.2f} GB")
-    yield f"peak memory for a video of {20 * count} frames at x2", peaks[1], f"{2 * count} frames {peaks[0]}"
+    yield f"peak memory for a video of {10 * _SHORT_CLIP} frames", peaks[1], f"{_SHORT_CLIP} frames {peaks[0]}"
 
     results = race({"batch": partial(_arrays, 32, as_batch=True), "each": partial(_arrays, 32, as_batch=False)}, 7)
     yield (
