@@ -71,9 +71,14 @@ def atomic(path: Path, *, durable: bool = False) -> Iterator[Path]:
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-        if draft.is_dir() and path.is_dir():
-            path.rename(Path(folder) / _REPLACED)
-        draft.replace(path)
+        replaced = Path(folder) / _REPLACED
+        try:
+            if draft.is_dir() and path.is_dir():
+                path.rename(replaced)  # No rename replaces a folder that holds anything.
+            draft.replace(path)
+        finally:
+            if replaced.exists() and not path.exists():  # Ctrl-C, or an error, came between the two.
+                replaced.rename(path)
 
 
 def remove_stale_partials(folder: Path) -> None:
