@@ -19,8 +19,8 @@ from sr_keras.errors import InputError, UsageError
 
 logger = logging.getLogger("sr_keras")
 ModelName = str | os.PathLike[str]
-Kind = Literal["archive", "keras", "savedmodel", "tflite"]
-_KINDS: dict[str, Kind] = {".keras": "keras", ".tflite": "tflite"}
+Kind = Literal["archive", "keras", "savedmodel", "tflite", "onnx"]
+_KINDS: dict[str, Kind] = {".keras": "keras", ".tflite": "tflite", ".onnx": "onnx"}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 
 from sr_keras import hardware
 from sr_keras.errors import InputError, RunError, UsageError, first_line
+from sr_keras.runtimes.exports import ExportRuntime
 from sr_keras.runtimes.resolving import ModelObject, Resolved, StoredModel
 from sr_keras.runtimes.runtime import Bicubic, Runtime, UnsuitableError
 from sr_keras.sources import Source
@@ -79,12 +80,16 @@ def _suits_openvino(precision: str) -> bool:
 
 
 def open_export(source: Source) -> Runtime:
-    runtime: Runtime
+    runtime: ExportRuntime
     try:
         if source.kind == "tflite":
             from sr_keras.runtimes.litert import LiteRtRuntime
 
             runtime = LiteRtRuntime(source.content)
+        elif source.kind == "onnx":
+            from sr_keras.runtimes.onnx import OnnxRuntime
+
+            runtime = OnnxRuntime(source.content)
         else:
             from sr_keras.runtimes.saved_model import SavedModelRuntime
 
@@ -94,9 +99,12 @@ def open_export(source: Source) -> Runtime:
     except InputError as error:
         raise InputError(f"{source.name} cannot be used: {error}.") from None
     except ImportError as error:
-        raise UsageError(f"Running {source.name} needs a package that cannot be imported ({error}).") from None
+        cure = " Run `pip install onnxruntime`." if source.kind == "onnx" else ""
+        raise UsageError(f"Running {source.name} needs a package that cannot be imported ({error}).{cure}") from None
     except Exception as error:  # Each runtime has many ways to fail on a file.
         raise InputError(f"{source.name} is damaged, or its runtime cannot run it ({first_line(error)}).") from None
     if source.scale not in (None, runtime.scale):
         raise UsageError(f"{source.name} enlarges x{runtime.scale}, not x{source.scale}.")
+    if runtime.size:
+        logger.info("%s has a fixed size, so it pools %s", source.name, runtime.plan.pooling)
     return runtime

@@ -1,5 +1,6 @@
 """Runs a SavedModel's `serving_default`, and nothing else that it holds. This uses private TensorFlow APIs."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sr_keras import forking
 from sr_keras.errors import InputError
 from sr_keras.runtimes.exports import ExportRuntime
 
+METADATA = Path("assets.extra", "sr_keras.json")  # Within a SavedModel that `export` wrote.
 # The only operations with state that a file may use. They reach no further than its own variables.
 _HARMLESS = {"StatefulPartitionedCall", "VarHandleOp", "ReadVariableOp", "AssignVariableOp", "RestoreV2", "Assert"}
 _HARMLESS |= {"While", "If"}  # Their bodies are checked too.
@@ -40,6 +42,8 @@ class SavedModelRuntime(ExportRuntime):
         self._session = tf.compat.v1.Session(graph=imported)
         if any(node.op == "VarHandleOp" for node in graph.node):
             self._session.run(saver.restore_op_name, {saver.filename_tensor_name: str(folder / "variables/variables")})
+        if (folder / METADATA).is_file():
+            self.max_pixels = int(json.loads((folder / METADATA).read_bytes())["max_pixels"])
         super().__init__(tf.as_dtype(source.dtype).as_numpy_dtype, tuple(tf.TensorShape(source.tensor_shape)))
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
