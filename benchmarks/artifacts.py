@@ -39,6 +39,14 @@ def tflite(path: Path, image: np.ndarray) -> Work:
     return work
 
 
+def onnx(path: Path, image: np.ndarray) -> Work:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path)
+    feed = {session.get_inputs()[0].name: image[None].astype("float32")}
+    return lambda: session.run(None, feed)[0].shape
+
+
 def savedmodel(path: Path, image: np.ndarray) -> Work:
     """Through the graph-mode loader, which TF Serving mirrors."""
     import tensorflow as tf

@@ -90,34 +90,42 @@ def large(scratch: Path) -> Iterator[Row]:
 
 def exports(scratch: Path) -> Iterator[Row]:
     data = pictures.folder(scratch / "calibration", 8, (400, 400))
+    mobile = "mamnet-mobile-x4"
     files = {
         "SavedModel": ("mamnet-x4", "savedmodel", scratch / "saved", {}),
         "TFLite": ("mamnet-x4", "tflite", scratch / "float.tflite", {}),
         "int8 TFLite": ("mamnet-x4", "tflite", scratch / "int8.tflite", {"quantize": "int8", "data": data}),
-        "int8 TFLite, mobile": (
-            "mamnet-mobile-x4",
-            "tflite",
-            scratch / "mobile.tflite",
-            {"quantize": "int8", "data": data},
-        ),
+        "int8 TFLite, mobile": (mobile, "tflite", scratch / "mobile.tflite", {"quantize": "int8", "data": data}),
+        "full-int8 TFLite, mobile": (mobile, "tflite", scratch / "npu.tflite", {"quantize": "full-int8", "data": data}),
+        "ONNX": ("mamnet-x4", "onnx", scratch / "float.onnx", {}),
+    }
+    peers = {
+        "SavedModel": ["Keras's SavedModel", "tuned float32"],
+        "TFLite": ["Keras's TFLite", "tuned float32"],
+        "int8 TFLite": ["Keras's TFLite", "tuned float32"],
+        "int8 TFLite, mobile": ["int8 TFLite"],
+        "full-int8 TFLite, mobile": ["int8 TFLite, mobile"],
+        "ONNX": ["Keras's ONNX", "tuned float32"],
     }
     writers = {name: partial(artifacts.exporting, *file[:3], **file[3]) for name, file in files.items()}
     writers["a"] = partial(artifacts.keras_exporting, "mamnet-x4", "tf_saved_model", scratch / "keras", 256)
     writers["b"] = partial(artifacts.keras_exporting, "mamnet-x4", "litert", scratch / "keras.tflite", 256)
+    writers["c"] = partial(artifacts.keras_exporting, "mamnet-x4", "onnx", scratch / "keras.onnx", 256)
     written = {name: race({name: writer}, 0)[name].cold_seconds for name, writer in writers.items()}
     for side in (256, 64):
         image = pictures.picture(side, side)
         contestants = {name: partial(artifacts.tflite, file[2], image) for name, file in files.items()}
         contestants["SavedModel"] = partial(artifacts.savedmodel, scratch / "saved" / "1", image)
+        contestants["ONNX"] = partial(artifacts.onnx, scratch / "float.onnx", image)
         contestants["tuned float32"] = partial(pytorch.inference, "mamnet", 4, "float32", [image])
         if side == 256:
             contestants["Keras's SavedModel"] = partial(artifacts.savedmodel, scratch / "keras", image)
             contestants["Keras's TFLite"] = partial(artifacts.tflite, scratch / "keras.tflite", image)
+            contestants["Keras's ONNX"] = partial(artifacts.onnx, scratch / "keras.onnx", image)
         results = race(contestants, 7)
         for name in files:
-            own = "Keras's SavedModel" if name == "SavedModel" else "Keras's TFLite"
-            peers = ["int8 TFLite"] if "mobile" in name else [own, "tuned float32"]
-            yield versus(f"{name}, x4, {side}x{side}", results[name], {n: results[n] for n in peers if n in results})
+            timed_peers = {peer: results[peer] for peer in peers[name] if peer in results}
+            yield versus(f"{name}, x4, {side}x{side}", results[name], timed_peers)
     for name in files:
         yield f"Exporting and checking the {name} file, from process start", duration(written[name]), ""
 

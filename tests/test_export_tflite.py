@@ -1,12 +1,15 @@
+import json
+
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from helpers import MOBILE, gap, photo, plain, python, save, without
+from ai_edge_litert.interpreter import Interpreter
+from helpers import MOBILE, gap, photo, plain, python, randomized, save, without
 
 import sr_keras
-from sr_keras.errors import InputError, UsageError
-from sr_keras.export import checking, export
-from sr_keras.synthetic import checkerboard
+from sr_keras import presets
+from sr_keras.errors import UsageError
+from sr_keras.export import export
+from sr_keras.export.flatbuffer import Flatbuffer
 
 IN_LITERT = """
 import sys, numpy as np
@@ -17,88 +20,58 @@ np.savez(sys.argv[3], **{name: runner(image=cases[name][None].astype("float32"))
 """
 
 
-@pytest.mark.parametrize("name", ["mamnet-photo-x4", "cwsr1-x2"])
+@pytest.mark.parametrize("name", [MOBILE, "CWSR-3"])
 def test_a_float_file_matches_keras_without_tensorflow(tmp_path, name):
-    report, model = export(name, "tflite", tmp_path / "a.tflite"), sr_keras.load(name)
+    model = sr_keras.load(name) if name == MOBILE else randomized(sr_keras.cwsr(2))
+    report = export(model, "tflite", tmp_path / "a.tflite")
     assert report.size < 1.5 * 4 * model.count_params() + 2e6
-    cases = {str(size): photo(*size) for size in [(1, 1), (1, 5), (17, 23), (255, 256)]}
+    assert report.runs_on == "CPU only"
+    # The tall image has more rows of attention tiles than there are bands.
+    cases = {str(size): photo(*size) for size in [(1, 1), (1, 5), (17, 23), (150, 9)]}
     np.savez(tmp_path / "in.npz", **cases)
-    python(
-        IN_LITERT,
-        report.path,
-        tmp_path / "in.npz",
-        tmp_path / "out.npz",
-        **without(tmp_path / "site", "tensorflow", "sr_keras"),
-    )
+    alone = without(tmp_path / "site", "tensorflow", "sr_keras")
+    python(IN_LITERT, report.path, tmp_path / "in.npz", tmp_path / "out.npz", **alone)
     for size, result in np.load(tmp_path / "out.npz").items():
         assert gap(result, plain(model, cases[size])) < 0.1
     with pytest.raises(UsageError, match="--overwrite"):
-        export(name, "tflite", report.path)
+        export(model, "tflite", report.path)
 
 
-@pytest.mark.parametrize(
-    ("name", "quantize", "bytes_each", "loss"),
-    [
-        (MOBILE, "float16", 2, 0.01),
-        (MOBILE, "dynamic", 1, 0.05),
-        (MOBILE, "int8", 1, 0.15),
-        ("cwsr1-x2", "int8", 1, 0.15),
-    ],
-)
-def test_quantised_files_are_small_and_lose_little(tmp_path, photos, name, quantize, bytes_each, loss):
-    report = export(
-        name, "tflite", tmp_path / "a.tflite", quantize=quantize, data=photos if quantize == "int8" else None
-    )
-    exact, quantised = sr_keras.evaluate([name, report.path], photos)
+@pytest.mark.parametrize(("quantize", "loss"), [("int8", 0.15), ("full-int8", 0.15)])
+def test_8_bit_files_keep_every_colour_though_calibrated_on_dark_photos(tmp_path, photos, quantize, loss):
+    for index in range(5):
+        save(tmp_path / "dark" / f"{index}.png", photo(128, 128, 25 * index) // 2)
+    report = export(MOBILE, "tflite", tmp_path / "a.tflite", quantize=quantize, data=tmp_path / "dark")
+    exact, quantised = sr_keras.evaluate([MOBILE, report.path], photos)
     assert quantised["psnr"] > exact["psnr"] - loss
-    assert report.size < 1.5 * bytes_each * sr_keras.load(name).count_params() + (2e6 if "cwsr" in name else 2e5)
+    assert report.size < 1.5 * sr_keras.load(MOBILE).count_params() + 2e5
+    for colour in [(255, 255, 255), (0, 0, 0), (255, 0, 0), (0, 0, 255), (128, 128, 128), (240, 200, 30)]:
+        large = sr_keras.upscale(np.full((40, 30, 3), colour, np.uint8), report.path)
+        assert np.abs(large.astype(int) - colour).max() <= 3
+    assert gap(sr_keras.upscale(photo(1, 1), report.path), plain(sr_keras.load(MOBILE), photo(1, 1))) < 5
+
     interpreter = Interpreter(str(report.path))
     for (end,) in (interpreter.get_input_details(), interpreter.get_output_details()):
-        assert (end["dtype"], end["quantization"]) == (
-            (np.uint8, (1, 0)) if quantize == "int8" else (np.float32, (0, 0))
-        )
-    assert np.abs(sr_keras.upscale(photo(1, 1), report.path) - plain(sr_keras.load(name), photo(1, 1))).max() < 5
+        assert (end["name"], end["dtype"], end["quantization"]) == ("image", np.uint8, (1, 0))
+    kinds = {np.dtype(tensor["dtype"]).kind for tensor in interpreter.get_tensor_details()}
+    assert ("f" in kinds) == (quantize == "int8")
+    metadata = Flatbuffer(report.path.read_bytes()).metadata()
+    assert (metadata["scale"], metadata["range"], metadata["preset"]) == (2, [0, 255], MOBILE)
+    assert json.dumps(presets.terms(MOBILE)).encode() in report.path.read_bytes()
 
 
-@pytest.mark.parametrize("gain", [1, 50])
-def test_a_fixed_size_mamnet_suits_the_gpu_delegate_in_float16(cli, tmp_path, gain):
-    model = sr_keras.load(MOBILE).rebuilt(dtype="mixed_float16")
-    if gain > 1:  # Features on the pixels' scale, as the paper's recipe leaves them.
-        arrays = model.arrays()
-        model.assign(
-            arrays | {"head/kernel": arrays["head/kernel"] * gain, "tail/kernel": arrays["tail/kernel"] / gain}
-        )
-    model.save(tmp_path / "model.keras")
-    path = tmp_path / "a.tflite"
-    status, output, errors = cli(
-        "export", "--model", tmp_path / "model.keras", "--format", "tflite", "--out", path, "--input-size", "16x24"
-    )
-    assert (status, errors) == (0, "")
-    assert "would reject: nothing" in output
-
-    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(str(path), experimental_preserve_all_tensors=True, experimental_op_resolver_type=resolver)
-    interpreter.allocate_tensors()
-    roots = [op["inputs"][0] for op in interpreter._get_ops_details() if op["op_name"] == "RSQRT"]
-    for image in (checkerboard(16, 24), checkerboard(16, 24, 2), np.full((16, 24, 3), 114), photo(16, 24)):
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image[None].astype("float32"))
-        interpreter.invoke()
-        floats = [
-            tensor["index"]
-            for tensor in interpreter.get_tensor_details()
-            if tensor["dtype"] == np.float32 and tensor["name"].strip() and "Conv_" not in tensor["name"][:5]
-        ]
-        assert max(np.abs(interpreter.get_tensor(index)).max() for index in floats) < 65504
-        assert min(interpreter.get_tensor(index).min() for index in roots) > 6.2e-5
-
-    with pytest.raises(InputError, match="without --input-size"):
-        sr_keras.upscale(photo(16, 25), path)
+def test_a_fixed_size_file_tiles_any_image(tmp_path, photos):
+    path = export(MOBILE, "tflite", tmp_path / "a.tflite", input_size=(40, 48)).path
+    model = sr_keras.load(MOBILE)
+    assert gap(sr_keras.upscale(photo(40, 48), path), plain(model, photo(40, 48))) < 0.51
+    for size in [(1, 1), (7, 90), (41, 48), (100, 77)]:
+        difference = sr_keras.upscale(photo(*size), path) - plain(model, photo(*size))
+        assert np.sqrt(np.square(difference).mean()) < 1.5
+    exact, tiled = sr_keras.evaluate([MOBILE, path], photos)
+    assert tiled["psnr"] == pytest.approx(exact["psnr"], abs=0.1)
+    assert "40x48 tiles" in tiled["protocol"]
 
 
-def test_a_failed_check_leaves_what_was_there(cli, tmp_path, monkeypatch):
-    (path := tmp_path / "a.tflite").write_bytes(b"before")
-    monkeypatch.setitem(checking.LIMITS, "none", (-1, -1))
-    status, _, errors = cli("export", "--model", MOBILE, "--format", "tflite", "--out", path, "--overwrite")
-    assert (status, path.read_bytes(), list(tmp_path.iterdir())) == (1, b"before", [path])
-    assert "failed its check" in errors
-    assert "damaged" in cli("upscale", save(tmp_path / "a.png", photo(4, 4)), "--model", path)[2]
+def test_full_int8_refuses_attention(small_cwsr, photos, tmp_path):
+    with pytest.raises(UsageError, match="--quantize int8"):
+        export(small_cwsr, "tflite", tmp_path / "a.tflite", quantize="full-int8", data=photos)

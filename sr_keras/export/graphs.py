@@ -11,16 +11,22 @@ from sr_keras.graph.keras_internals import is_functional
 from sr_keras.graph.layer_graph import TRACED_HEIGHT, TRACED_WIDTH, LayerGraph, Step
 from sr_keras.layers.base import Tensor, take
 from sr_keras.layers.margin import pad_to_multiple
+from sr_keras.models import NETWORKS
 from sr_keras.tiling.plan import IMAGE
 
 _PADDED, _OUTPUT = "<padded>", "<output>"
 
 
-def export_graph(model: keras.Model, contract: Contract) -> LayerGraph:
-    """A functional model's inference graph, or any other model as a single step. It takes any height and width."""
+def export_graph(model: keras.Model, contract: Contract, *, any_size: bool) -> LayerGraph:
+    """A functional model's inference graph, or any other model as a single step. It takes any height and width.
+
+    `any_size` says that those will not be known when it is traced.
+    """
     image = Step(None, lambda: None, (), (1, TRACED_HEIGHT, TRACED_WIDTH, 3), "float32")
     if is_functional(model):
         graph = inference_graph(model, contract)
+        for network in NETWORKS.values() if any_size else ():
+            graph = network.rewrite_for_any_size(graph)
     else:
         shape = (1, TRACED_HEIGHT * contract.scale, TRACED_WIDTH * contract.scale, 3)
         whole = Step(model, lambda low_res: keras.tree.flatten(model(low_res))[0], (IMAGE,), shape, "float32")

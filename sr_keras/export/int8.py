@@ -1,38 +1,48 @@
-"""int8 for LiteRT, where a convolution that takes 8 bits also gives 8 bits."""
+"""int8 for LiteRT, where a convolution that takes 8 bits also gives 8 bits, and the rest stays in floating point."""
 
+from collections.abc import Sequence
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 
+from sr_keras.export import int8_tail
 from sr_keras.graph import int8
 from sr_keras.graph.folding import FOLDED, PACKED
-from sr_keras.graph.int8 import Range, WideConvolution, rounded
+from sr_keras.graph.int8 import SCALE_FREE, Convolution, Range, rounded
 from sr_keras.graph.layer_graph import Call, LayerGraph
 from sr_keras.layers.base import Tensor
+from sr_keras.models import NETWORKS
+from sr_keras.tiling.plan import IMAGE
 
-# These give the same result whether each channel is scaled before them or after.
-_SCALE_FREE = (keras.activations.linear, keras.activations.relu)
 
-
-def quantize(graph: LayerGraph, ranges: dict[str, Range]) -> LayerGraph:
+def quantize(graph: LayerGraph, batches: Sequence[np.ndarray]) -> LayerGraph:
     """`graph` with its wide convolutions in 8 bits, and its folded tail too if that gives the image."""
+    has_tail = int8_tail.gives_image(graph)
+    graph = int8_tail.with_pixels(graph) if has_tail else graph
+    ranges = int8.calibrate(graph, batches)
+    quantized = graph.with_calls(int8.variance_calls(graph) | _convolution_calls(graph, ranges))
+    for network in NETWORKS.values():
+        quantized = network.rewrite_for_int8(quantized, ranges)
+    return quantized.with_calls(_tail_calls(graph, quantized, ranges, batches)) if has_tail else quantized
+
+
+def _convolution_calls(graph: LayerGraph, ranges: dict[str, Range]) -> dict[str, Call]:
     convolutions = int8.wide_convolutions(graph)
     starts = {convolution.names[0] for convolution in convolutions}
     ends = {convolution.names[-1]: convolution for convolution in convolutions}
 
     def unit(name: str) -> np.ndarray:
         """What a value is stored divided by. Between two convolutions, their kernels absorb that at no cost."""
-        between = name in ends and ends[name].activation in _SCALE_FREE and set(graph.readers[name]) <= starts
+        between = name in ends and ends[name].activation in SCALE_FREE and set(graph.readers[name]) <= starts
         return ranges[name].extent() if between else np.ones_like(ranges[name].low)
 
-    def call(convolution: WideConvolution, features: Tensor) -> Tensor:
+    def call(convolution: Convolution, features: Tensor) -> Tensor:
         source, end = convolution.source, convolution.names[-1]
         before, after = unit(source), unit(end)
         # A convolution on its own sits on the residual stream, whose channels differ widely in range. Evening
         # them out takes a multiplication on each side, and is worth that.
-        alone = source not in ends and not set(graph.readers[end]) & starts and convolution.activation in _SCALE_FREE
+        alone = source not in ends and not set(graph.readers[end]) & starts and convolution.activation in SCALE_FREE
         if alone:
             before, after = ranges[source].extent(), ranges[end].extent()
             features = features * (1 / before)
@@ -41,24 +51,31 @@ def quantize(graph: LayerGraph, ranges: dict[str, Range]) -> LayerGraph:
         result = rounded(convolution(features, before, after), *(ranges[end] / after))
         return result * after if alone else result
 
-    calls = int8.variance_calls(graph)
+    calls: dict[str, Call] = {}
     for convolution in convolutions:
         calls |= convolution.calls(partial(call, convolution))
-    if graph.steps[graph.output].sources == (PACKED,):
-        calls |= _tail_calls(graph, ranges)
-    return graph.with_calls(calls)
+    return calls
 
 
-def _tail_calls(graph: LayerGraph, ranges: dict[str, Range]) -> dict[str, Call]:
-    """The tail gives whole levels from 0 to 255, with its offset added already."""
-    tail = graph.steps[FOLDED].operation
-    unit = ranges[graph.steps[FOLDED].sources[0]].extent() * int8.HEADROOM
+def _tail_calls(
+    graph: LayerGraph, quantized: LayerGraph, ranges: dict[str, Range], batches: Sequence[np.ndarray]
+) -> dict[str, Call]:
+    """The tail gives whole levels from 0 to 255."""
+    sources = graph.steps[FOLDED].sources
+    unit = ranges[sources[0]].extent() / 127
 
-    def convolve(strip: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str) -> Tensor:
-        result = tf.nn.conv2d(strip, int8.rounded_kernel(kernel * unit[:, None]), 1, padding.upper())
-        return rounded(tf.nn.bias_add(result, bias + tail.offset), 0, 255)
+    def stored(features: Tensor, *pixels: Tensor) -> list[Tensor]:
+        return [int8_tail.signed(features * (1 / unit)), *pixels]
 
-    def folded(features: Tensor) -> Tensor:
-        return tail.assemble(rounded(features * (1 / unit), -1, 1), convolve)
+    def tail_inputs(own: LayerGraph, batch: np.ndarray) -> list[Tensor]:
+        """A few images at a time, since a run keeps every step's value."""
+        parts = []
+        for images in np.array_split(batch, -(-batch.size // 2**16)):
+            values = own.run({IMAGE: tf.constant(images)}, sources)
+            parts.append([values[name] for name in sources])
+        return [tf.concat(tensors, axis=0) for tensors in zip(*parts, strict=True)]
 
-    return {FOLDED: folded, PACKED: lambda packed: packed}
+    exact_features = [tail_inputs(graph, batch)[0] for batch in batches]
+    inputs = [stored(*tail_inputs(quantized, batch)) for batch in batches]
+    tail = int8_tail.fit_tail(graph, np.diag(unit), exact_features, inputs, (0, 255))
+    return {FOLDED: lambda *values: tail(*stored(*values)), PACKED: lambda packed: packed}

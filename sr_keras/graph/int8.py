@@ -1,11 +1,12 @@
 """Marks which tensors of a graph may be 8-bit, in the form that LiteRT's and OpenVINO's converters read.
 
-Only the wide convolutions are, those with at least 8 channels in and out: they hold nearly all the work. The
-residual stream, the statistics and the convolutions that touch the image stay in floating point, since rounding
-those is what costs the most.
+Where floating point is at hand, only the wide convolutions are, those with at least 8 channels in and out: they hold
+nearly all the work. The residual stream, the statistics and the convolutions that touch the image stay as they are,
+since rounding those is what costs the most.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ from sr_keras.layers.pooling import spatial_mean
 from sr_keras.tiling.plan import IMAGE
 
 HEADROOM = np.float32(1.1)  # For images harsher than those that calibrated the ranges.
+# These give the same result whether each channel is scaled before them or after.
+SCALE_FREE = (keras.activations.linear, keras.activations.relu)
 
 
 class Range(NamedTuple):
@@ -37,7 +40,7 @@ class Range(NamedTuple):
 
 
 def calibrate(graph: LayerGraph, images: Iterable[np.ndarray]) -> dict[str, Range]:
-    """The range of every feature map over `images`."""
+    """The range of every feature map over `images`, each of which is one image or a batch."""
     names = [name for name, step in graph.steps.items() if len(step.shape) == 4]
 
     def extremes(image: Tensor) -> dict[str, Tensor]:
@@ -46,7 +49,8 @@ def calibrate(graph: LayerGraph, images: Iterable[np.ndarray]) -> dict[str, Rang
         return {name: tf.stack([reduce(values[name], (0, 1, 2)) for reduce in reductions]) for name in names}
 
     function = compile_function(extremes, (), [keras.KerasTensor((1, None, None, 3))])
-    seen = [function(image[None].astype("float32")) for image in images]
+    singles = (single for image in images for single in image.reshape(-1, 1, *image.shape[-3:]))
+    seen = [function(single.astype("float32")) for single in singles]
     stacked = {name: np.concatenate([extreme[name] for extreme in seen]) for name in names}
     return {name: Range(values.min(0, initial=0), values.max(0, initial=0)) for name, values in stacked.items()}
 
@@ -72,13 +76,27 @@ def quantize_kernel(kernel: np.ndarray, qmax: int = 127) -> tuple[np.ndarray, np
 
 
 def rounded_kernel(kernel: np.ndarray, qmax: int = 127) -> Tensor:
-    whole, steps = quantize_kernel(kernel, qmax)
+    return marked_kernel(*quantize_kernel(kernel, qmax))
+
+
+def marked_kernel(whole: np.ndarray, steps: np.ndarray) -> Tensor:
+    """A kernel that the converters store as exactly these whole numbers."""
     return tf.quantization.fake_quant_with_min_max_vars_per_channel(
         whole * steps, -127 * steps, 127 * steps, narrow_range=True
     )
 
 
-class WideConvolution(NamedTuple):
+@dataclass(frozen=True)
+class IntegerOperation:
+    """The `operation` of a step that is a single operation in a file of integers alone."""
+
+    linear_in: tuple[int, ...] = ()  # Scaling a channel in all of these sources scales it in the result.
+    bounds: tuple[float, float] | None = None  # Of the result, where calibration should not decide them.
+    # The same call for a first source that is stored divided by a unit, which it takes as its first argument.
+    absorb_unit: Call | None = None
+
+
+class Convolution(NamedTuple):
     """A convolution, with the batch norm and the ReLU after it merged in."""
 
     layer: keras.layers.Conv2D
@@ -100,16 +118,20 @@ class WideConvolution(NamedTuple):
         return {self.names[0]: call} | dict.fromkeys(self.names[1:], lambda value: value)
 
 
-def wide_convolutions(graph: LayerGraph) -> list[WideConvolution]:
-    def is_wide(step: Step) -> bool:
+def convolutions(graph: LayerGraph) -> list[Convolution]:
+    def is_plain(step: Step) -> bool:
         layer = step.operation
         known = type(layer) is keras.layers.Conv2D and footprint(graph, step) is not None
-        return known and bool(step.zoom) and layer.groups == 1 and min(layer.kernel.shape[2:]) >= 8
+        return known and bool(step.zoom) and layer.groups == 1
 
-    return [_merged(graph, name) for name, step in graph.steps.items() if is_wide(step)]
+    return [_merged(graph, name) for name, step in graph.steps.items() if is_plain(step)]
 
 
-def _merged(graph: LayerGraph, name: str) -> WideConvolution:
+def wide_convolutions(graph: LayerGraph) -> list[Convolution]:
+    return [convolution for convolution in convolutions(graph) if min(convolution.kernel.shape[2:]) >= 8]
+
+
+def _merged(graph: LayerGraph, name: str) -> Convolution:
     layer = graph.steps[name].operation
     kernel = np.array(layer.kernel)
     bias = np.array(layer.bias) if layer.use_bias else np.zeros(layer.filters, "float32")
@@ -129,7 +151,7 @@ def _merged(graph: LayerGraph, name: str) -> WideConvolution:
         else:
             break
         names.append(readers[0])
-    return WideConvolution(layer, graph.steps[name].sources[0], names, kernel, bias, activation)
+    return Convolution(layer, graph.steps[name].sources[0], names, kernel, bias, activation)
 
 
 def _is_relu(operation: Any) -> bool:
@@ -157,7 +179,7 @@ def variance_calls(graph: LayerGraph) -> dict[str, Call]:
 def quantize_inputs(graph: LayerGraph, ranges: dict[str, Range], qmax: int) -> LayerGraph:
     """For OpenVINO: the wide convolutions take 8-bit inputs and kernels within ±`qmax`, and give floats."""
 
-    def call(convolution: WideConvolution, features: Tensor) -> Tensor:
+    def call(convolution: Convolution, features: Tensor) -> Tensor:
         seen = ranges[convolution.source]
         unit = seen.extent() * HEADROOM
         features = features * (1 / unit)

@@ -73,7 +73,17 @@ class Network(keras.Model):
         return graph
 
     @staticmethod
-    def rewrite_for_float16(graph: "LayerGraph", harsh_ranges: dict[str, "Range"]) -> "LayerGraph":
+    def rewrite_for_full_int8(graph: "LayerGraph") -> "LayerGraph":
+        """Any model's graph, with this network's own kinds of layer split into operations that 8 bits can hold."""
+        return graph
+
+    @staticmethod
+    def rewrite_for_any_size(graph: "LayerGraph") -> "LayerGraph":
+        """Any model's graph, with this network's own kinds of layer in the form for a file that takes any size."""
+        return graph
+
+    @staticmethod
+    def rewrite_for_float16(graph: "LayerGraph") -> "LayerGraph":
         """Any model's graph, with this network's own kinds of layer kept within float16's range."""
         return graph
 

@@ -138,6 +138,19 @@ class CWSR(Network):
     def simplify(self, graph: "LayerGraph") -> "LayerGraph":
         return graph.ending_at(graph.steps["high_res"].sources[0])
 
+    @staticmethod
+    def rewrite_for_any_size(graph: "LayerGraph") -> "LayerGraph":
+        from sr_keras.models.cwsr.export import loop_attention
+
+        return loop_attention(graph)
+
+    @staticmethod
+    def rewrite_for_full_int8(graph: "LayerGraph") -> "LayerGraph":
+        from sr_keras.models.cwsr.export import refuse_full_int8
+
+        refuse_full_int8(graph)
+        return graph
+
     def _use_own_loss(self, use: bool) -> None:
         self._own_loss = DualConstrainedLoss() if use else None
         self.get_layer("high_res").latest.wanted = use

@@ -7,9 +7,10 @@ import tensorflow as tf
 from keras import ops
 
 from sr_keras import layers
-from sr_keras.graph.int8 import Range, rounded, rounded_kernel, wide_convolutions
+from sr_keras.graph.int8 import Range, calibrate, rounded, rounded_kernel, wide_convolutions
 from sr_keras.graph.layer_graph import Call, LayerGraph
 from sr_keras.layers.base import Tensor
+from sr_keras.synthetic import checkerboard, dead_leaves
 
 LARGEST_DEVIATION = 200  # Its square is within float16's 65,504.
 SMALLEST_NORMAL = 1e-4
@@ -21,7 +22,8 @@ def quantize_gates(graph: LayerGraph, ranges: dict[str, Range]) -> LayerGraph:
     calls: dict[str, Call] = {}
     for name, step in graph.steps.items():
         if type(step.operation) is layers.CSD and step.sources[0] in quantized:
-            calls[name] = partial(_int8_csd, *step.operation.get_weights(), ranges[name])
+            kernel, bias = step.operation.get_weights()
+            calls[name] = partial(_int8_csd, kernel, bias, ranges[name])
         if type(step.operation) is layers.GatedResidual and len(step.sources) in (3, 4):
             calls[name] = partial(_int8_gate, ranges[step.sources[2]])
     return graph.with_calls(calls)
@@ -40,15 +42,17 @@ def _int8_gate(seen: Range, features: Tensor, residual: Tensor, first_map: Tenso
     return features + residual * rounded(tf.sigmoid(logits), 0, 255 / 256)
 
 
-def fit_float16(graph: LayerGraph, harsh_ranges: dict[str, Range]) -> LayerGraph:
+def fit_float16(graph: LayerGraph) -> LayerGraph:
     """`graph` with standardised variances that stay finite on a GPU that keeps every tensor in float16.
 
     Standardising ignores a common factor, so the features can be scaled down before their variance is taken.
     """
+    standardized = {name: step for name, step in graph.steps.items() if type(step.operation) is layers.Standardize}
+    if not standardized:
+        return graph
+    harsh_ranges = calibrate(graph, [*(checkerboard(32, 32, cell) for cell in (1, 2, 3)), dead_leaves(32, 32)])
     calls: dict[str, Call] = {}
-    for name, step in graph.steps.items():
-        if type(step.operation) is not layers.Standardize:
-            continue
+    for name, step in standardized.items():
         (pooling,) = step.sources
         pooling_step = graph.steps[pooling]
         is_variance = getattr(pooling_step.operation, "statistic", None) == "variance"

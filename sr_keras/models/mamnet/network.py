@@ -105,10 +105,16 @@ class MAMNet(Network):
         return quantize_gates(graph, ranges)
 
     @staticmethod
-    def rewrite_for_float16(graph: "LayerGraph", harsh_ranges: dict[str, "Range"]) -> "LayerGraph":
+    def rewrite_for_full_int8(graph: "LayerGraph") -> "LayerGraph":
+        from sr_keras.models.mamnet.integer_gate import split_gates
+
+        return split_gates(graph)
+
+    @staticmethod
+    def rewrite_for_float16(graph: "LayerGraph") -> "LayerGraph":
         from sr_keras.models.mamnet.export import fit_float16
 
-        return fit_float16(graph, harsh_ranges)
+        return fit_float16(graph)
 
 
 def upsampling_steps(scale: int) -> tuple[int, ...]:
