@@ -24,8 +24,8 @@ def driver(monkeypatch):
     monkeypatch.setenv("VK_DRIVER_FILES", str(manifest))
 
 
-@pytest.mark.parametrize("quantize", ["none", "float16", "dynamic", "int8", "full-int8"])
-def test_every_kind_runs_wholly_on_the_gpu(driver, tmp_path, photos, quantize):
+@pytest.mark.parametrize("quantize", ["none", "float16", "dynamic", "int8"])
+def test_every_kind_for_the_gpu_runs_wholly_on_it(driver, tmp_path, photos, quantize):
     report = export(MOBILE, "tflite", tmp_path / "a.tflite", quantize=quantize, input_size=SIZE, data=photos)
     assert report.gpu_rejects == []
     assert "run on LiteRT's GPU accelerator in float16 and float32" in report.runs_on

@@ -38,7 +38,7 @@ def _without_global_skip(graph: LayerGraph) -> LayerGraph:
     saves two roundings where they would show the most.
     """
     tail = graph.steps.get(FOLDED)
-    if not tail or PIXELS not in tail.sources or not tail.operation.shift:
+    if not tail or PIXELS not in tail.sources:
         return graph
     skip = graph.steps[tail.sources[0]]
     linear = [own for own in int8.convolutions(graph) if own.activation is keras.activations.linear]

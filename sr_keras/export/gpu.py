@@ -30,10 +30,13 @@ class Verdict(NamedTuple):
     gpu_rejects: list[str]  # What keeps the file off the GPU.
 
 
-def judge(file: Flatbuffer, *, has_fixed_size: bool, is_8_bit: bool) -> Verdict:
+def judge(file: Flatbuffer, *, has_fixed_size: bool, quantize: str) -> Verdict:
     if not has_fixed_size:
         return Verdict("CPU only", ["dynamic shapes (export with --input-size)"])
-    rejects = _ask_accelerator(file, _INT8_LIMIT if is_8_bit else _FLOAT_LIMIT)
+    if quantize == "full-int8":
+        # LiteRT 2.4's accelerator takes every operation of such a file, and then gives a wrong picture.
+        return Verdict("CPU or NPU", ["full-int8 (for a GPU, export with --quantize float16 or int8)"])
+    rejects = _ask_accelerator(file, _INT8_LIMIT if quantize in ("dynamic", "int8") else _FLOAT_LIMIT)
     evidence = "run on LiteRT's GPU accelerator in float16 and float32"
     if rejects is None:
         rejects, evidence = predicted_rejects(file), "by its operations; there was no GPU accelerator to run it on"

@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from sr_keras import layers
 from sr_keras.export.least_squares import FittedFilter, fit_filter
-from sr_keras.graph.folding import FOLDED, PACKED, Filter
-from sr_keras.graph.int8 import marked_kernel, rounded
+from sr_keras.graph.folding import FOLDED, PACKED, Filter, FoldedTail
+from sr_keras.graph.int8 import marked_kernel, quantize_kernel, rounded
 from sr_keras.graph.layer_graph import Call, LayerGraph
 from sr_keras.layers.base import Tensor
 from sr_keras.tiling.plan import IMAGE
@@ -23,7 +23,7 @@ PIXEL_OFFSET, CONSTANT = -128, 127
 
 
 def with_pixels(graph: LayerGraph) -> LayerGraph:
-    """`graph` with a step `PIXELS`, which its folded tail is given too if the two line up."""
+    """`graph` with a step `PIXELS`, which its folded tail is given too if it is cropped and the two line up."""
     source = framed_image(graph)
     steps = {}
     for name, step in graph.steps.items():
@@ -31,9 +31,14 @@ def with_pixels(graph: LayerGraph) -> LayerGraph:
         if name == source:
             steps[PIXELS] = replace(step, operation=_pixels, call=_pixels, sources=(name,), shape=(*step.shape[:3], 4))
     tail = steps.get(FOLDED)
-    if tail and steps[tail.sources[0]].shape[:3] == steps[PIXELS].shape[:3]:
+    if tail and _is_cropped(tail.operation) and steps[tail.sources[0]].shape[:3] == steps[PIXELS].shape[:3]:
         steps[FOLDED] = replace(tail, call=lambda features, _: tail.call(features), sources=(*tail.sources, PIXELS))
     return LayerGraph(steps)
+
+
+def _is_cropped(tail: FoldedTail) -> bool:
+    """Whether it never reads zero padding, which a kernel that was fitted to an image's inside would get wrong."""
+    return -tail.shift >= tail.reach
 
 
 def framed_image(graph: LayerGraph) -> str:
@@ -83,7 +88,10 @@ def fit_tail(
     def fit(features: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str) -> Tensor:
         start = np.pad(basis @ kernel, [(0, 0), (0, 0), (0, joined[0].shape[-1] - len(basis)), (0, 0)])
         exact = Filter(kernel, bias + tail.offset)
-        fitted[kernel.tobytes()] = fit_filter(exact, exact_features, start, joined, "valid")
+        if _is_cropped(tail):
+            fitted[kernel.tobytes()] = fit_filter(exact, exact_features, start, joined, "valid")
+        else:
+            fitted[kernel.tobytes()] = FittedFilter(*quantize_kernel(start.astype(np.float32)), exact.bias)
         return tf.nn.conv2d(features, kernel, 1, padding.upper())
 
     def convolve(features: Tensor, kernel: np.ndarray, bias: np.ndarray, padding: str) -> Tensor:

@@ -45,7 +45,7 @@ def write(job: Job, path: Path) -> None:
     if job.quantize == "full-int8" and (left := file.float_operations()):
         raise InputError(f"full-int8 cannot hold this model's {', '.join(left)}. {_integer_cure(job)}")
     file.name_ends("image")
-    verdict = gpu.judge(file, has_fixed_size=bool(job.input_size), is_8_bit=job.quantize in ("dynamic", *CALIBRATED))
+    verdict = gpu.judge(file, has_fixed_size=bool(job.input_size), quantize=job.quantize)
     file.add_metadata(job.metadata | verdict._asdict())
     path.write_bytes(bytes(file))
 
