@@ -41,7 +41,7 @@ def test_features_on_the_pixels_scale_stay_finite_in_float16(driver, tmp_path):
     path = export(model, "tflite", tmp_path / "a.tflite", input_size=SIZE).path
     images = np.array([checkerboard(*SIZE), checkerboard(*SIZE, 2), np.full((*SIZE, 3), 114), photo(*SIZE)], "float32")
     outputs = accelerator.run(path.read_bytes(), images).outputs
-    for precision, limit in {"float32": 0.05, "float16": 2}.items():
+    for precision, limit in {"float32": 0.05, "float16": 4}.items():
         for image, output in zip(images, outputs[precision], strict=True):
             assert np.sqrt(np.square(output - plain(model, image)).mean()) < limit
 

@@ -44,7 +44,7 @@ def calibrate(graph: LayerGraph, images: Iterable[np.ndarray]) -> dict[str, Rang
     names = [name for name, step in graph.steps.items() if len(step.shape) == 4]
 
     def extremes(image: Tensor) -> dict[str, Tensor]:
-        values = graph.run({IMAGE: image}, [graph.output])
+        values = graph.run({IMAGE: image}, names)
         reductions = (tf.reduce_min, tf.reduce_max)
         return {name: tf.stack([reduce(values[name], (0, 1, 2)) for reduce in reductions]) for name in names}
 
