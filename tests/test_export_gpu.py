@@ -57,6 +57,5 @@ def test_a_cwsr_says_that_it_is_for_the_cpu_without_an_accelerator(cli, tmp_path
     assert Flatbuffer(path.read_bytes()).metadata()["runs_on"] == "CPU only"
 
 
-def test_the_accelerator_finds_that_a_cwsr_is_for_the_cpu(driver, small_cwsr, tmp_path, monkeypatch):
-    monkeypatch.setattr(gpu, "predicted_rejects", lambda file: [])
+def test_a_cwsr_is_for_the_cpu_with_an_accelerator_too(driver, small_cwsr, tmp_path):
     assert export(small_cwsr, "tflite", tmp_path / "a.tflite", input_size=SIZE).runs_on == "CPU only"

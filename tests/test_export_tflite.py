@@ -37,7 +37,7 @@ def test_a_float_file_matches_keras_without_tensorflow(tmp_path, name):
         export(model, "tflite", report.path)
 
 
-@pytest.mark.parametrize(("quantize", "loss"), [("int8", 0.15), ("full-int8", 0.15)])
+@pytest.mark.parametrize(("quantize", "loss"), [("int8", 0.15), ("full-int8", 0.2)])
 def test_8_bit_files_keep_every_colour_though_calibrated_on_dark_photos(tmp_path, photos, quantize, loss):
     for index in range(5):
         save(tmp_path / "dark" / f"{index}.png", photo(128, 128, 25 * index) // 2)

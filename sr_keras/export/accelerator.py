@@ -19,7 +19,7 @@ class Answer(NamedTuple):
 
 
 def run(content: bytes, images: np.ndarray) -> Answer | None:
-    """None if this machine has no accelerator that works."""
+    """None if this machine has no accelerator, or if that fails on this file."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.tflite").write_bytes(content)

@@ -39,12 +39,12 @@ def judge(file: Flatbuffer, *, has_fixed_size: bool, quantize: str) -> Verdict:
     rejects = _ask_accelerator(file, _INT8_LIMIT if quantize in ("dynamic", "int8") else _FLOAT_LIMIT)
     evidence = "run on LiteRT's GPU accelerator in float16 and float32"
     if rejects is None:
-        rejects, evidence = predicted_rejects(file), "by its operations; there was no GPU accelerator to run it on"
+        rejects, evidence = predicted_rejects(file), "by its operations; no GPU accelerator ran it"
     return Verdict("CPU only" if rejects else f"CPU or GPU ({evidence})", rejects)
 
 
 def _ask_accelerator(file: Flatbuffer, limit: float) -> list[str] | None:
-    """None if this machine has no accelerator."""
+    """None if no accelerator ran it."""
     content = bytes(file)
     on_cpu = LiteRtRuntime(content)
     assert on_cpu.size is not None
