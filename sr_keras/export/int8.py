@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from sr_keras.compiling import compile_function
 from sr_keras.export import int8_tail
 from sr_keras.graph import int8
 from sr_keras.graph.folding import FOLDED, PACKED
@@ -14,6 +16,8 @@ from sr_keras.graph.layer_graph import Call, LayerGraph
 from sr_keras.layers.base import Tensor
 from sr_keras.models import NETWORKS
 from sr_keras.tiling.plan import IMAGE
+
+_FLAT_COLOUR_WEIGHT = 6
 
 
 def quantize(graph: LayerGraph, batches: Sequence[np.ndarray]) -> LayerGraph:
@@ -67,15 +71,18 @@ def _tail_calls(
     def stored(features: Tensor, *pixels: Tensor) -> list[Tensor]:
         return [int8_tail.signed(features * (1 / unit)), *pixels]
 
-    def tail_inputs(own: LayerGraph, batch: np.ndarray) -> list[Tensor]:
-        """A few images at a time, since a run keeps every step's value."""
-        parts = []
-        for images in np.array_split(batch, -(-batch.size // 2**16)):
-            values = own.run({IMAGE: tf.constant(images)}, sources)
-            parts.append([values[name] for name in sources])
-        return [tf.concat(tensors, axis=0) for tensors in zip(*parts, strict=True)]
+    def tail_inputs(own: LayerGraph) -> list[list[Tensor]]:
+        """For each batch. The last holds the flat colours, which are small and so are counted several times."""
 
-    exact_features = [tail_inputs(graph, batch)[0] for batch in batches]
-    inputs = [stored(*tail_inputs(quantized, batch)) for batch in batches]
+        def run(images: Tensor) -> list[Tensor]:
+            values = own.run({IMAGE: images}, sources)
+            return [values[name] for name in sources]
+
+        compiled = compile_function(run, (), [keras.KerasTensor((None, None, None, 3))])
+        *others, flats = (compiled(batch) for batch in batches)
+        return [*others, *[flats] * _FLAT_COLOUR_WEIGHT]
+
+    exact_features = [features for features, *_ in tail_inputs(graph)]
+    inputs = [stored(*values) for values in tail_inputs(quantized)]
     tail = int8_tail.fit_tail(graph, np.diag(unit), exact_features, inputs, (0, 255))
     return {FOLDED: lambda *values: tail(*stored(*values)), PACKED: lambda packed: packed}
