@@ -21,6 +21,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left running one alone at the end."""
+    longest = ("test_jax", "test_export", "test_models", "test_runtimes", "test_training", "test_distributed")
+    items.sort(key=lambda item: next((i for i, name in enumerate(longest) if name in item.path.name), len(longest)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["SR_KERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))

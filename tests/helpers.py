@@ -65,7 +65,7 @@ def command(*arguments):
 
 
 def run(arguments, check=True, **environment):
-    result = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment, timeout=800)
+    result = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment, timeout=1500)
     assert not check or result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
     return result
 

@@ -26,6 +26,8 @@ OFFLINE += ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE
 def demo(tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
     environment = os.environ | {"TMPDIR": str(temporary)}
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         command("demo", "--no-browser"), stdout=subprocess.PIPE, env=environment, text=True
     ) as server:

@@ -24,14 +24,19 @@ def test_every_kind_of_statistic_is_shared(options, tile_count):
     assert tile_count() > 1
 
 
-@pytest.mark.parametrize(("scale", "levels", "size"), [(4, 1, (71, 65)), (3, 3, (3, 523))])
-def test_cwsr(scale, levels, size, tile_count):
-    model, image = randomized(sr_keras.cwsr(scale, levels=levels, margin=levels - 1)), photo(*size)
+@pytest.mark.parametrize(
+    "options", [{"scale": 4, "levels": 3, "margin": 2}, {"scale": 3, "levels": 2, "non_local": False}]
+)
+def test_cwsr(options, tile_count, monkeypatch):
+    monkeypatch.setattr("sr_keras.models.cwsr.network.WIDTHS", (8, 8, 8, 8))
+    model = randomized(sr_keras.cwsr(**options))
+    runtime = sr_keras.Upscaler(model, precision="float32").runtime()
+    assert runtime.name == FASTEST
+    image = photo(4 * runtime.plan.halo + 3, 4 * runtime.plan.halo + 5)  # Just over the smallest tile.
     expected = plain(model, image)
+    assert gap(runtime.one_pass(image), expected) < 0.55
     assert gap(tiled(image, model), expected) < 0.05
     assert tile_count() > 1
-    assert gap(sr_keras.upscale(image, model, precision="float32"), expected) < 0.55
-    assert sr_keras.Upscaler(model, precision="float32").runtime().name == FASTEST
 
 
 def test_local_pooling_is_the_same_under_pressure(small_mamnet, tile_count):
