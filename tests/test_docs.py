@@ -57,7 +57,7 @@ def tiny_presets(tmp_path_factory):
 def small_world(tmp_path, monkeypatch, tiny_presets):
     """The files that the examples name, and short versions of everything that takes long."""
     monkeypatch.chdir(tmp_path)
-    for name in ("examples/astronaut.png", "photo.jpg"):
+    for name in ("examples/astronaut.png", "photo.jpg", "moving.gif"):
         save(tmp_path / name, photo(24, 20))
     for folder in SETS:
         for index in range(2):

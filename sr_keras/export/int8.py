@@ -5,7 +5,6 @@ from functools import partial
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from sr_keras.compiling import compile_function
 from sr_keras.export import int8_tail
