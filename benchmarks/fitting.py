@@ -60,21 +60,3 @@ def pipeline(photos: Path, degradation: str, scale: int) -> Work:
         return (time.process_time() - start) / (100 * 16)
 
     return work
-
-
-def attention(side: int) -> Work:
-    """The non-local layer's forward and backward pass on one `side` x `side` map."""
-    import tensorflow as tf
-
-    from sr_keras.layers import NonLocal
-
-    layer, features = NonLocal(), tf.random.normal((1, side, side, 160))
-    layer.build(features.shape)
-
-    @tf.function
-    def step(features: tf.Tensor) -> list[tf.Tensor]:
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(layer(features) ** 2)
-        return tape.gradient(loss, layer.trainable_weights)
-
-    return lambda: step(features)[0].numpy().shape

@@ -12,23 +12,24 @@ from PIL import Image
 
 from benchmarks import ours, pictures
 from benchmarks.race import Work, race
-from benchmarks.rows import Row, duration, gigabytes
-
-MODEL = "mamnet-mobile-x2"  # A larger network takes the same budget, and ten times as long.
+from benchmarks.rows import Row, gigabytes
 
 
 def memory(scratch: Path) -> Iterator[Row]:
+    model = scratch / "model.keras"
+    race({"": partial(_saving_one_block, model)}, 0)
+
     def upscale(source: Path, *options: str) -> list[object]:
-        return ["sr_keras", "upscale", source, "-o", scratch / "out.png", "--overwrite", "--model", MODEL, *options]
+        return ["sr_keras", "upscale", source, "-o", scratch / "out.png", "--overwrite", "--model", model, *options]
 
     plain, transparent = scratch / "12.png", scratch / "24.png"
     Image.fromarray(pictures.picture(3000, 4000)).save(plain, compress_level=1)
     # First, so that converting the model happens under the limit too. It also fills the cache for the other rows.
     if cgroup := os.environ.get("SR_KERAS_BENCHMARK_CGROUP"):
-        result = race({"": partial(_in_cgroup, Path(cgroup), upscale(plain))}, 0)[""]
-        yield "12 MP in a cgroup of 1 GB, default settings, empty cache", f"finishes in {duration(result.seconds)}", ""
+        race({"": partial(_in_cgroup, Path(cgroup), upscale(plain))}, 0)
+        yield "12 MP in a cgroup of 1 GB, default settings, empty cache", "finishes", ""
     else:
-        race({"": partial(ours.inference, MODEL, 2, [pictures.picture(99, 99)], max_memory="1M")}, 0)
+        race({"": partial(ours.inference, model, 2, [pictures.picture(99, 99)], max_memory="1M")}, 0)
 
     photo = pictures.picture(4000, 6000)
     Image.fromarray(np.dstack([photo, photo[..., 1] // 128 * 255])).save(transparent, compress_level=1)
@@ -37,6 +38,13 @@ def memory(scratch: Path) -> Iterator[Row]:
 
     growth = race({"": _growth_over_sizes}, 0)[""].seconds
     yield "Growth from the 20th to the 600th image size", f"{growth / 1e6:.0f} MB", ""
+
+
+def _saving_one_block(path: Path) -> Work:
+    """Each block of a deeper network is swept within the same budget, so more blocks would only take longer."""
+    import sr_keras
+
+    return lambda: sr_keras.mamnet(2, blocks=1, filters=32, margin=2).save(path)
 
 
 def _in_cgroup(cgroup: Path, arguments: list[object]) -> Work:

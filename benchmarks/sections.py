@@ -134,9 +134,9 @@ def training(scratch: Path) -> Iterator[Row]:
     photos = pictures.folder(scratch / "photos", 20, (400, 500))
     tuned = pytorch.FASTEST_EAGER
     for label, network, batch, size, steps, rounds in (
-        ("MAMNet x4, 16 patches of 48x48", MAMNET | {"scale": 4}, 16, 48, 4, 3),
-        ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 4, 3),
-        ("CWSR-3, 4 patches of 240x240", CWSR, 4, 120, 2, 1),
+        ("MAMNet x4, 16 patches of 48x48", MAMNET | {"scale": 4}, 16, 48, 2, 2),
+        ("MAMNet x2, 16 patches of 48x48", MAMNET, 16, 48, 2, 2),
+        ("CWSR-3, 4 patches of 240x240", CWSR, 4, 120, 1, 1),
     ):
         contestants = {
             mode: partial(pytorch.training, network["model"], network["scale"], mode, batch, size, max(steps // 2, 1))
@@ -153,12 +153,6 @@ def training(scratch: Path) -> Iterator[Row]:
         pipelines = {kind: partial(fitting.pipeline, photos, kind, scale) for kind in ("bicubic", "photo")}
         for kind, result in race(pipelines, 1).items():
             yield f"`patches` alone, {kind} x{scale}", f"{1 / result.seconds:,.0f} pairs/s per core", ""
-    for side, result in race({str(side): partial(fitting.attention, side) for side in (110, 220, 330)}, 1).items():
-        yield (
-            f"Attention forward and backward, {side}x{side}",
-            f"{duration(result.seconds)}, peak {result.peak_bytes / 1e9:.2f} GB",
-            "",
-        )
 
 
 def gpu(scratch: Path) -> Iterator[Row]:
