@@ -57,7 +57,7 @@ def _arrays(side: int, *, as_batch: bool) -> Work:
     return lambda: upscaler(batch).shape if as_batch else [upscaler(image).shape for image in batch]
 
 
-def media(scratch: Path, count: int = 12, height: int = 135, width: int = 240) -> Iterator[Row]:
+def media(scratch: Path, count: int = 12, height: int = 136, width: int = 240) -> Iterator[Row]:
     files = {"H.264 video": write_clip(scratch / "clip.mp4", pan(count, height, width))}
     first, *others = map(Image.fromarray, pan(count, height, width))
     for name in ("GIF", "WebP", "PNG"):
